@@ -1,0 +1,10 @@
+# Makes the library collsim::<folder> from every source below that folder.
+function(collsim_library folder)
+  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(collsim_${folder} STATIC ${sources})
+  add_library(collsim::${folder} ALIAS collsim_${folder})
+  target_include_directories(collsim_${folder} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(collsim_${folder} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "collsim/calibration/measurement.hpp"
+#include "collsim/core/files.hpp"
+
+namespace collsim {
+
+/// Reads every run in a file. An empty `format` is told from the content.
+/// Rows of size 0 are kept. A file without rows is an error.
+std::vector<Run> read_measurements(const TextFile& file, std::string_view format,
+                                   Warnings& warnings);
+
+}  // namespace collsim

@@ -1,0 +1,63 @@
+#include "collsim/core/files.hpp"
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <system_error>
+
+#include <unistd.h>
+
+#include "collsim/core/error.hpp"
+#include "collsim/core/text.hpp"
+
+namespace collsim {
+namespace {
+
+std::string last_error() {
+  return std::generic_category().message(errno);
+}
+
+}  // namespace
+
+TextFile read_text_file(const std::string& path) {
+  std::ifstream in(path == "-" ? "/dev/stdin" : path, std::ios::binary);
+  TextFile file{.name = path == "-" ? "standard input" : path};
+  std::array<char, 64 * KiB> block{};
+  while (in.read(block.data(), block.size()) || in.gcount() > 0) {
+    const std::string_view read(block.data(), in.gcount());
+    if (contains(read, std::string_view("\0", 1))) {
+      throw InputError("{}: not UTF-8 text. Unpack it, or save it as UTF-8", file.name);
+    }
+    file.text += read;
+    if (std::ssize(file.text) > largest_text_file) {
+      throw InputError("{}: larger than the limit of {}. Split it", file.name,
+                       format_size(largest_text_file));
+    }
+  }
+  if (!in.eof()) throw InputError("{}: cannot be read ({}). Check the path", path, last_error());
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (file.text.starts_with(byte_order_mark)) file.text.erase(0, byte_order_mark.size());
+  return file;
+}
+
+void write_file(const std::string& path, std::string_view text) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  // A device or a pipe must be written to, not replaced.
+  const bool in_place = fs::exists(path, error) && !fs::is_regular_file(path, error);
+  const std::string draft = in_place ? path : fmt::format("{}.{}.partial", path, getpid());
+  std::ofstream out(draft, std::ios::binary);
+  if (!out) throw InputError("{}: cannot be written ({}). Choose another path", path, last_error());
+  out << text;
+  out.close();
+  error = out ? std::error_code() : std::error_code(errno, std::generic_category());
+  if (!error && !in_place) fs::rename(draft, path, error);
+  if (error) {
+    const std::string reason = error.message();
+    if (!in_place) fs::remove(draft, error);
+    throw RuntimeFailure(fmt::format("{}: writing failed ({})", path, reason));
+  }
+}
+
+}  // namespace collsim

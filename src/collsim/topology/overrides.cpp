@@ -1,0 +1,171 @@
+#include "collsim/topology/overrides.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "collsim/core/text.hpp"
+
+namespace collsim {
+namespace {
+
+bool touches(const Link& link, int device) {
+  return link.from == device || link.to == device;
+}
+
+/// Striped devices each bring their own link to the host.
+void set_stripes(NodeType& type, int nic, int stripes) {
+  Port& port = type.devices[nic].port;
+  for (Link& link : type.links) {
+    if (touches(link, nic) && link.count == port.count) link.count = stripes;
+  }
+  port.count = stripes;
+}
+
+void duplicate_nic(NodeType& type, int nic, int copy) {
+  const int added = static_cast<int>(type.devices.size());
+  type.devices.push_back(type.devices[nic]);
+  type.devices.back().name += fmt::format(".{}", copy);
+  for (Link link : std::vector(type.links)) {
+    if (!touches(link, nic)) continue;
+    (link.from == nic ? link.from : link.to) = added;
+    type.links.push_back(link);
+  }
+}
+
+void set_nic_count(NodeType& type, int wanted) {
+  const std::vector<int> nics = type.devices_of(DeviceKind::nic);
+  const int places = static_cast<int>(nics.size());
+  if (places == 0) throw InputError("the node has no NIC to copy. Add one in a topology file");
+  const bool striped = type.nic_count() > places;
+  std::vector<int> removed;
+  for (int i = 0; i < places; ++i) {
+    const int share = divide_up((i + 1) * wanted, places) - divide_up(i * wanted, places);
+    if (share == 0) {
+      removed.push_back(nics[i]);
+    } else if (striped) {
+      set_stripes(type, nics[i], share);
+    } else {
+      for (int copy = 1; copy < share; ++copy) duplicate_nic(type, nics[i], copy);
+    }
+  }
+  type.remove_devices(removed);
+}
+
+bool parse_flag(std::string_view text) {
+  static const NameTable<bool> names(
+      "switch",
+      {{"true", true}, {"false", false}, {"1", true}, {"0", false}, {"on", true}, {"off", false}});
+  return names.parse(text);
+}
+
+template <typename Change>
+void change_nics(Topology& topology, Change change) {
+  if (topology.nic_count() == 0) throw InputError("the topology has no NIC to change");
+  for (NodeType& type : topology.node_types) {
+    for (const int nic : type.devices_of(DeviceKind::nic)) change(type.devices[nic]);
+  }
+}
+
+void set_link_bandwidth(Topology& topology, LinkKind kind, std::string_view value) {
+  const Rate bandwidth = parse_rate(value);
+  bool found = false;
+  for (NodeType& type : topology.node_types) {
+    for (Link& link : type.links) {
+      if (link.kind != kind) continue;
+      link.bandwidth = bandwidth;
+      found = true;
+    }
+  }
+  if (!found) {
+    throw InputError("the topology has no {} link to change", link_kind_names().name_of(kind));
+  }
+}
+
+struct Override {
+  std::string_view key;
+  void (*apply)(Topology&, std::string_view value);
+};
+
+template <LinkKind kind>
+void set_bandwidth_of(Topology& topology, std::string_view value) {
+  set_link_bandwidth(topology, kind, value);
+}
+
+constexpr auto overrides = std::to_array<Override>({
+    {"nic.count",
+     [](Topology& topology, std::string_view value) {
+       const int count = parse_count(value, "nic.count", 1, 256);
+       for (NodeType& type : topology.node_types) set_nic_count(type, count);
+     }},
+    {"nic.bandwidth",
+     [](Topology& topology, std::string_view value) {
+       change_nics(topology, [&](Device& nic) { nic.port.bandwidth = parse_rate(value); });
+     }},
+    {"nic.model",
+     [](Topology& topology, std::string_view value) {
+       change_nics(topology, [&](Device& nic) { nic.model = lower(value); });
+     }},
+    {"nic.gpudirect",
+     [](Topology& topology, std::string_view value) {
+       change_nics(topology, [&](Device& nic) { nic.port.gpudirect = parse_flag(value); });
+     }},
+    {"nvlink.bandwidth", set_bandwidth_of<LinkKind::nvlink>},
+    {"hccs.bandwidth", set_bandwidth_of<LinkKind::hccs>},
+    {"xgmi.bandwidth", set_bandwidth_of<LinkKind::xgmi>},
+    {"pcie.bandwidth", set_bandwidth_of<LinkKind::pcie>},
+    {"cpu.bandwidth", set_bandwidth_of<LinkKind::cpu>},
+    {"fabric.kind",
+     [](Topology& /*topology*/, std::string_view value) {
+       constexpr std::array<std::string_view, 1> kinds{"rail"};
+       if (lower(value) != kinds[0]) throw unknown_name("kind of fabric", value, kinds);
+     }},
+    {"fabric.oversubscription",
+     [](Topology& topology, std::string_view value) {
+       topology.fabric.oversubscription = parse_oversubscription(value);
+     }},
+    {"fabric.nodes_per_group",
+     [](Topology& topology, std::string_view value) {
+       topology.fabric.nodes_per_group = parse_count(value, "the group size", 1, most_gpus);
+     }},
+    {"fabric.spine_latency",
+     [](Topology& topology, std::string_view value) {
+       topology.fabric.spine_latency = parse_duration(value);
+     }},
+    {"fabric.reduction",
+     [](Topology& topology, std::string_view value) {
+       topology.fabric.reduction = parse_flag(value);
+     }},
+});
+
+}  // namespace
+
+void set_hardware(Topology& topology, std::string_view key, std::string_view value) {
+  std::vector<std::string_view> known;
+  for (const Override& entry : overrides) {
+    if (entry.key == lower(key)) {
+      entry.apply(topology, value);
+      return;
+    }
+    known.push_back(entry.key);
+  }
+  throw unknown_name("key", key, known);
+}
+
+void set_node_count(Topology& topology, int nodes) {
+  if (nodes < 1) throw InputError("{} nodes make no cluster. Give 1 or more", nodes);
+  if (topology.node_types.size() == 1) {
+    topology.node_types.front().count = nodes;
+    return;
+  }
+  if (nodes > topology.node_count()) {
+    throw InputError("{} has {} nodes of several kinds, not {}. Change the counts in its file",
+                     quote(topology.name), topology.node_count(), nodes);
+  }
+  for (NodeType& type : topology.node_types) {
+    type.count = std::min(type.count, nodes);
+    nodes -= type.count;
+  }
+  std::erase_if(topology.node_types, [](const NodeType& type) { return type.count == 0; });
+}
+
+}  // namespace collsim

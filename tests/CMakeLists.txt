@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# One program for each folder, so that a folder's tests link only what that folder may use.
+function(collsim_tests folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${folder}_tests PRIVATE collsim::${folder} GTest::gmock_main rapidcheck)
+  target_compile_definitions(${folder}_tests PRIVATE COLLSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  # The time goes into the libraries; optimising the tests' own code only slows the build.
+  target_compile_options(${folder}_tests PRIVATE -O0)
+  gtest_discover_tests(${folder}_tests PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1"
+                       DISCOVERY_TIMEOUT 60)
+endfunction()
+
+include(GoogleTest)
+foreach(folder core topology simulator calibration report cli)
+  collsim_tests(${folder})
+endforeach()
