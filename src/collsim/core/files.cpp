@@ -46,13 +46,16 @@ void write_file(const std::string& path, std::string_view text) {
   std::error_code error;
   // A device or a pipe must be written to, not replaced.
   const bool in_place = fs::exists(path, error) && !fs::is_regular_file(path, error);
-  const std::string draft = in_place ? path : fmt::format("{}.{}.partial", path, getpid());
+  // A symbolic link stays, and the file behind it is replaced.
+  const fs::path resolved = fs::canonical(path, error);
+  const std::string target = error ? path : resolved.string();
+  const std::string draft = in_place ? path : fmt::format("{}.{}.partial", target, getpid());
   std::ofstream out(draft, std::ios::binary);
   if (!out) throw InputError("{}: cannot be written ({}). Choose another path", path, last_error());
   out << text;
   out.close();
   error = out ? std::error_code() : std::error_code(errno, std::generic_category());
-  if (!error && !in_place) fs::rename(draft, path, error);
+  if (!error && !in_place) fs::rename(draft, target, error);
   if (error) {
     const std::string reason = error.message();
     if (!in_place) fs::remove(draft, error);
