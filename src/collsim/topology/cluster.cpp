@@ -1,6 +1,7 @@
 #include "collsim/topology/cluster.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "collsim/core/text.hpp"
 
@@ -114,7 +115,7 @@ void Cluster::degrade(std::string_view link, double fraction) {
     throw InputError("{} names no link. Write nic:NODE:INDEX, pcie:NODE:GPU or nvlink:NODE:GPU",
                      quote(link));
   }
-  if (fraction < 1e-6 || fraction > 1) {
+  if (std::isnan(fraction) || fraction < 1e-6 || fraction > 1) {
     throw InputError("{} is to keep {} of its rate. Give a fraction above 0, up to 1", quote(link),
                      fraction);
   }

@@ -34,6 +34,18 @@ unsigned spread(unsigned number, unsigned choices) {
   return reversed;
 }
 
+/// A NIC that is part of one accelerator can serve the others only through it, in both directions.
+bool is_behind_owner(const NodeRoutes& routes, int gpu, int nic) {
+  const int owner = routes.owner_of(nic);
+  return owner >= 0 && routes.graph().reach(gpu, nic).type == PathType::none &&
+         routes.graph().reach(gpu, owner).type == PathType::nvl;
+}
+
+LocalRoute as_pxn(LocalRoute route) {
+  route.reach.type = PathType::pxn;
+  return route;
+}
+
 }  // namespace
 
 NodeRoutes::NodeRoutes(const NodeGraph& graph, std::vector<int> gpus, RoutePolicy policy)
@@ -135,15 +147,15 @@ LocalRoute NodeRoutes::to_nic(int gpu, int nic) const {
     const Reach borrowed = graph_->reach(owner, nic);
     if (borrowed.type <= PathType::p2c &&
         (own.type > PathType::pxn || borrowed.width > own.width)) {
-      LocalRoute route = through(gpu, owner, nic);
-      route.reach.type = PathType::pxn;
-      return route;
+      return as_pxn(through(gpu, owner, nic));
     }
   }
+  if (is_behind_owner(*this, gpu, nic)) return as_pxn(through(gpu, owner, nic));
   return has_gpudirect(gpu, nic) ? direct(gpu, nic) : through_host(gpu, nic, gpu);
 }
 
 LocalRoute NodeRoutes::from_nic(int nic, int gpu) const {
+  if (is_behind_owner(*this, gpu, nic)) return as_pxn(through(nic, owners_[nic], gpu));
   return has_gpudirect(gpu, nic) ? direct(nic, gpu) : through_host(nic, gpu, gpu);
 }
 

@@ -21,10 +21,13 @@ void set_stripes(NodeType& type, int nic, int stripes) {
   port.count = stripes;
 }
 
-void duplicate_nic(NodeType& type, int nic, int copy) {
+void duplicate_nic(NodeType& type, int nic) {
   const int added = static_cast<int>(type.devices.size());
-  type.devices.push_back(type.devices[nic]);
-  type.devices.back().name += fmt::format(".{}", copy);
+  Device copy = type.devices[nic];
+  for (int number = 1; std::ranges::count(type.devices, copy.name, &Device::name) > 0; ++number) {
+    copy.name = fmt::format("{}.{}", type.devices[nic].name, number);
+  }
+  type.devices.push_back(std::move(copy));
   for (Link link : std::vector(type.links)) {
     if (!touches(link, nic)) continue;
     (link.from == nic ? link.from : link.to) = added;
@@ -45,7 +48,7 @@ void set_nic_count(NodeType& type, int wanted) {
     } else if (striped) {
       set_stripes(type, nics[i], share);
     } else {
-      for (int copy = 1; copy < share; ++copy) duplicate_nic(type, nics[i], copy);
+      for (int copy = 1; copy < share; ++copy) duplicate_nic(type, nics[i]);
     }
   }
   type.remove_devices(removed);
