@@ -1,0 +1,49 @@
+// aiconfigurator's tables of nccl-tests results: sizes in elements, times in milliseconds.
+
+#include <array>
+
+#include "collsim/calibration/readers/formats.hpp"
+#include "collsim/calibration/readers/runs.hpp"
+#include "collsim/calibration/readers/text_table.hpp"
+#include "collsim/core/text.hpp"
+#include "collsim/topology/topology.hpp"
+
+namespace collsim::readers {
+namespace {
+
+constexpr std::array<std::string_view, 5> required{"op_name", "nccl_dtype", "num_gpus",
+                                                   "message_size", "latency"};
+
+std::string library_of(const TableRow& row) {
+  const std::string source = lower(row.optional_text("kernel_source"));
+  if (!source.empty() && source != "nccl") return printable(source);
+  const std::string_view version = row.optional_text("version");
+  return version.empty() ? "nccl" : "nccl@" + printable(version);
+}
+
+std::vector<Run> read(const TextFile& file, Warnings& warnings) {
+  RunCollector runs(file.name);
+  read_table(file, required, warnings, [&](const TableRow& row) {
+    const DataType type = data_type_names().parse(row.text("nccl_dtype"));
+    Run run;
+    run.collective = collective_names().parse(row.text("op_name"));
+    run.least_ranks = run.most_ranks = row.count("num_gpus", most_gpus);
+    run.device = printable(row.optional_text("device"));
+    run.library = library_of(row);
+    run.launch = Launch::thread;
+    run.data_type = type;
+    const Bytes size = parse_size(std::to_string(row.size("message_size") * size_of(type)));
+    runs.add(std::move(run), {size, row.time("latency", millisecond, size), row.line});
+  });
+  return runs.take();
+}
+
+}  // namespace
+
+const Format aiconfigurator{
+    .name = "aiconfigurator",
+    .expects = "rows under a header with op_name, nccl_dtype, num_gpus, message_size and latency",
+    .recognises = [](std::string_view text) { return has_header(text, required); },
+    .read = read};
+
+}  // namespace collsim::readers

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collsim/calibration/measurement.hpp"
+
+namespace collsim::readers {
+
+/// A printed number, which stands for any value within `rounding` of it.
+struct Rounded {
+  double value = 0;
+  double rounding = 0;
+};
+
+/// The leading columns of a row, and its out-of-place block.
+struct ResultRow {
+  Sample sample;
+  Bytes count = 0;
+  DataType type{};
+  std::string reduction;  ///< empty for none
+  int root = -1;
+  Rounded algbw;
+  Rounded busbw;
+  bool is_wrong = false;
+  /// Whether the in-place result was checked too. Unknown if the row does not show it.
+  std::optional<bool> checks_in_place;
+};
+
+struct ListedDevice {
+  std::optional<int> group;
+  std::string host;
+  int index = 0;
+  std::string name;
+};
+
+using Settings = std::map<std::string, std::string>;
+
+void set_variable(Settings& settings, const std::string& variable, std::string_view value);
+
+/// What one execution of an nccl-tests program printed, as text or as JSON.
+struct Job {
+  std::string test;  ///< as in "all_reduce"
+  std::string library;
+  int threads = 0;
+  int gpus_per_thread = 0;
+  bool uses_graph = false;
+  Settings settings;
+  std::map<int, ListedDevice> devices;  ///< by rank
+  bool device_list_is_cut = false;
+  std::vector<ResultRow> rows;
+};
+
+/// The test whose program `text` names: "all_reduce" for "./all_reduce_perf -g 8".
+/// Empty if it names none, or several.
+std::string test_named_in(std::string_view text);
+
+/// "nccl@2.29.2" for NCCL's version code 22902.
+std::string nccl_of_version_code(int code);
+
+/// Appends a run for each of the job's sweeps, with what its rows imply filled in.
+void append_runs(const Job& job, const std::string& file, std::vector<Run>& runs,
+                 Warnings& warnings);
+
+inline constexpr std::string_view cpu_time_refusal =
+    "these are the host's times to issue a call (-C 1), not the collective's. Run again without -C";
+
+}  // namespace collsim::readers

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collsim/calibration/readers/nccl_tests/job.hpp"
+
+namespace collsim::readers {
+
+/// What the line of column names says. A log may have none.
+struct ColumnHeader {
+  bool has_root = false;
+  bool is_in_microseconds = false;
+};
+
+/// The cells of a row, from its size on. Debug messages can spread them over several lines.
+class RowCells {
+ public:
+  /// Nothing unless the text has a size, a count and a data type, after any prefix.
+  static std::optional<RowCells> start(std::string_view text, int line,
+                                       std::optional<ColumnHeader> header);
+
+  /// Takes the text as more cells, if the row lacks some and the text holds nothing else.
+  bool extend(std::string_view text);
+
+  int line() const { return line_; }
+
+  /// Nothing if the row ends before its time is known to be whole.
+  std::optional<ResultRow> parse() const;
+
+ private:
+  std::size_t time_index() const;
+  std::size_t block_size() const;
+
+  int line_ = 0;
+  std::optional<ColumnHeader> header_;
+  std::vector<std::string> cells_;
+};
+
+/// Whether the text has bandwidths as a row does, though it may lack a row's start.
+bool has_result_cells(std::string_view text);
+
+}  // namespace collsim::readers

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collsim/calibration/measurement.hpp"
+
+namespace collsim::readers {
+
+inline constexpr Seconds microsecond{1e-6};
+inline constexpr Seconds millisecond{1e-3};
+
+/// The time of a call of `size`, written as a number of `unit`s or with a unit of its own.
+Seconds parse_time(std::string_view text, Seconds unit, Bytes size);
+
+/// States that `ranks` ranks took part, `gpus_per_node` of them on each node.
+void place_ranks(Run& run, int ranks, int gpus_per_node);
+
+/// Gathers rows with equal conditions into runs, in the order of their first rows.
+class RunCollector {
+ public:
+  explicit RunCollector(std::string file) : file_(std::move(file)) {}
+
+  void add(Run conditions, const Sample& sample);
+  std::vector<Run> take() { return std::move(runs_); }
+
+ private:
+  std::string file_;
+  std::map<std::string, std::size_t> index_of_conditions_;
+  std::vector<Run> runs_;
+};
+
+}  // namespace collsim::readers
