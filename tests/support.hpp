@@ -56,8 +56,8 @@ inline std::vector<CsvRow> read_expected(const std::string& path) {
 
 /// Matches a callable that raises an InputError whose message holds every one of `parts`.
 template <typename... Parts>
-auto RefusesWith(
-    Parts... parts) {  // NOLINT(readability-identifier-naming): as gMock names matchers
+// NOLINTNEXTLINE(readability-identifier-naming): as gMock names matchers
+auto RefusesWith(const Parts&... parts) {
   return ::testing::ThrowsMessage<InputError>(::testing::AllOf(::testing::HasSubstr(parts)...));
 }
 

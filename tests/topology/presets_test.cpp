@@ -101,6 +101,7 @@ TEST_P(Preset, SurvivesExportAndImport) {
 
 TEST(Presets, AllHaveADataSheet) {
   std::vector<std::string_view> names;
+  names.reserve(sheets.size());
   for (const DataSheet& sheet : sheets) names.push_back(sheet.name);
   EXPECT_THAT(preset_names(), ::testing::UnorderedElementsAreArray(names));
 }

@@ -26,7 +26,7 @@ class Cluster {
   explicit Cluster(Topology topology);
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
-  Cluster(Cluster&&) = default;
+  Cluster(Cluster&&) noexcept = default;
   Cluster& operator=(Cluster&&) = default;
   ~Cluster() = default;
 

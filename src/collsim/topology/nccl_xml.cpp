@@ -110,11 +110,12 @@ class Importer {
   Rate pcie_bandwidth(pugi::xml_node pci) {
     double transfers = std::strtod(pci.attribute("link_speed").value(), nullptr);
     int lanes = pci.attribute("link_width").as_int();
-    if (!(transfers >= 2.5 && transfers <= 1024) || lanes <= 0) {
+    const bool has_speed = transfers >= 2.5 && transfers <= 1024;
+    if (!has_speed || lanes <= 0) {
       assume(
           "a PCIe link states no speed or width. Assuming Gen3 or x16 there, as NCCL does. "
           "Override with --set pcie.bandwidth=RATE");
-      if (!(transfers >= 2.5 && transfers <= 1024)) transfers = 8;
+      if (!has_speed) transfers = 8;
       if (lanes <= 0) lanes = 16;
     }
     const double encoding = transfers < 8 ? 8.0 / 10 : 128.0 / 130;

@@ -102,6 +102,7 @@ class NodeTypeReader {
       const auto found = index_of_.find(name);
       if (found == index_of_.end()) {
         std::vector<std::string_view> known;
+        known.reserve(type_.devices.size());
         for (const Device& device : type_.devices) known.emplace_back(device.name);
         value.fail(unknown_name("device", name, known).what());
       }
