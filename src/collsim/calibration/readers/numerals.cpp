@@ -10,7 +10,7 @@ namespace {
 
 bool is_numeral(std::string_view cell, DecimalMark mark) {
   static const RE2 with_point(
-      R"((?:\d*|[1-9]\d{0,2}(?:[,_' \x{A0}\x{202F}\x{2019}]\d{3})+)(?:\.\d+)?)"
+      R"((?:\d+|[1-9]\d{0,2}(?:[,_' \x{A0}\x{202F}\x{2019}]\d{3})+)(?:\.\d+)?)"
       R"((?:[eE][-+]?\d+| ?\pL*))");
   static const RE2 with_comma(
       R"((?:\d+|[1-9]\d{0,2}(?:[._' \x{A0}\x{202F}\x{2019}]\d{3})+)(?:,\d+)?)"

@@ -39,7 +39,6 @@ Cells cells_of(std::string_view line, char delimiter) {
     RE2::GlobalReplace(&cell, padding, "");
     cells.push_back(std::move(cell));
   }
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
 }
 
@@ -102,20 +101,25 @@ bool is_data(std::string_view line, const Cells& cells) {
          }) >= fewest_cells;
 }
 
+/// Cells that prove the mark decide. Without any, the delimiter suggests one.
 DecimalMark decimal_mark_of(const Header& header, const std::vector<NumberedCells>& rows) {
   using enum DecimalMark;
+  const bool expects_comma = header.delimiter == ';';
+  bool has_unexpected_mark = false;
   bool has_point = false;
   bool has_comma = false;
   for (const NumberedCells& row : rows) {
     for (const std::string& cell : row.cells) {
       const DecimalMark shown = decimal_mark_shown_by(cell);
+      has_unexpected_mark = has_unexpected_mark ||
+                            (starts_with_digit(cell) && contains(cell, expects_comma ? "." : ","));
       has_point = has_point || shown == point;
       has_comma = has_comma || shown == comma;
     }
   }
   if (has_point != has_comma) return has_point ? point : comma;
-  if (has_point) return unknown;
-  return header.delimiter == ';' ? comma : point;
+  if (has_point || (has_unexpected_mark && header.delimiter != ',')) return unknown;
+  return expects_comma ? comma : point;
 }
 
 void visit_rows(const TextFile& file, const Header& header, const std::vector<NumberedCells>& rows,
@@ -183,6 +187,7 @@ void read_table(const TextFile& file, Columns required, Warnings& warnings,
     } else if (header && !is_comment(line)) {
       Cells cells = cells_of(line, header->delimiter);
       if (is_data(line, cells)) {
+        while (!cells.empty() && cells.back().empty()) cells.pop_back();
         rows.push_back({where.line, std::move(cells)});
       } else if (filled(cells) > 1) {
         warnings.push_back(where.prefix(fmt::format("{} is not a row; left out", quote(line))));

@@ -65,9 +65,9 @@ std::optional<int> pieces_of(Rows rows) {
 bool fits_columns(Collective collective, const ResultRow& row) {
   const bool has_root = collective == broadcast || collective == reduce || collective == gather ||
                         collective == scatter;
-  // sendrecv prints "sum" in some versions.
-  return has_root == (row.root >= 0) &&
-         (collective == sendrecv || reduces(collective) != row.reduction.empty());
+  if (has_root != (row.root.value_or(-1) >= 0)) return false;
+  // sendrecv prints "sum" in the layouts where every test has every column.
+  return reduces(collective) != row.reduction.empty() || (collective == sendrecv && row.root);
 }
 
 /// Solves ratio = 2 (n - 1) / n.

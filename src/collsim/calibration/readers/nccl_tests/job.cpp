@@ -97,7 +97,7 @@ void append_runs(const Job& job, const std::string& file, std::vector<Run>& runs
     Run& run = runs.emplace_back(stated);
     run.where.line = sweep.front().sample.line;
     run.data_type = sweep.front().type;
-    run.root = std::max(sweep.front().root, 0);
+    run.root = std::max(sweep.front().root.value_or(0), 0);
     for (const ResultRow& row : sweep) run.samples.push_back(row.sample);
     infer_collective_and_ranks(sweep, run, warnings);
     warn_of_rows(sweep, &ResultRow::is_wrong, file,

@@ -21,8 +21,8 @@ struct ResultRow {
   Sample sample;
   Bytes count = 0;
   DataType type{};
-  std::string reduction;  ///< empty for none
-  int root = -1;
+  std::string reduction;    ///< empty for none
+  std::optional<int> root;  ///< -1 for none; nothing if the layout has no such column
   Rounded algbw;
   Rounded busbw;
   bool is_wrong = false;

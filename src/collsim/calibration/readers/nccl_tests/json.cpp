@@ -1,5 +1,6 @@
 // The report that nccl-tests writes with -J.
 
+#include <algorithm>
 #include <limits>
 
 #include "collsim/calibration/readers/formats.hpp"
@@ -58,8 +59,18 @@ ResultRow row_of(const JsonValue& result) {
   return row;
 }
 
+/// Passes over text around the report, such as a Markdown fence.
+JsonValue parse_report(const TextFile& file) {
+  const std::string_view text = file.text;
+  const std::size_t start = std::min(text.find('{'), text.size());
+  std::string_view report = text.substr(start);
+  if (contains(report, "}")) report = report.substr(0, report.rfind('}') + 1);
+  const auto lines_before = static_cast<int>(std::ranges::count(text.substr(0, start), '\n'));
+  return JsonValue::parse({file.name, std::string(report)}, lines_before + 1);
+}
+
 std::vector<Run> read(const TextFile& file, Warnings& warnings) {
-  const JsonValue report = JsonValue::parse(file);
+  const JsonValue report = parse_report(file);
   Job job;
   if (const auto args = items_or_none(report, "args"); !args.empty()) {
     job.test = test_named_in(args.front().text());
@@ -83,8 +94,8 @@ std::vector<Run> read(const TextFile& file, Warnings& warnings) {
 }
 
 bool recognises(std::string_view text) {
-  return trim(text).starts_with('{') &&
-         (contains(text, "\"out_of_place\"") || contains(text, "\"nccl_version\""));
+  return contains(text, "\"out_of_place\"") ||
+         (contains(text, "\"nccl_version\"") && contains(text, "\"args\""));
 }
 
 }  // namespace

@@ -140,7 +140,7 @@ class LogReader {
     if (contains(text, "Errors with asterisks")) {
       job_.library = "rccl";
     } else if (contains(text, "Collective test concluded")) {
-      if (part_ >= Part::rows) job_.test = test_named_in(text.substr(text.find("concluded")));
+      if (std::string test = test_named_in(text); !test.empty()) job_.test = std::move(test);
     } else if (!contains(text, "Avg bus bandwidth") && !contains(text, "Out of bounds values")) {
       return false;
     }

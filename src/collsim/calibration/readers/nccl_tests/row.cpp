@@ -62,7 +62,10 @@ std::optional<RowCells> RowCells::start(std::string_view text, int line,
   RowCells cells;
   cells.line_ = line;
   cells.header_ = header;
-  for (const std::string_view cell : split(found, separators)) cells.cells_.emplace_back(cell);
+  for (const std::string_view cell : split(found, separators)) {
+    // srun's label of another task can land inside a row.
+    if (!cell.ends_with(':')) cells.cells_.emplace_back(cell);
+  }
   // Prose goes on in words: "on 2 8 float values".
   const auto rest = std::span(cells.cells_).subspan(leading_cells);
   if (!rest.empty() && std::ranges::none_of(rest, is_value) && !is_reduction(rest.front())) {
