@@ -1,0 +1,139 @@
+#include "collsim/simulator/libraries/nccl/nccl_planner.hpp"
+
+#include <algorithm>
+
+#include "collsim/core/text.hpp"
+#include "collsim/simulator/algorithms/direct.hpp"
+#include "collsim/simulator/libraries/nccl/schedules.hpp"
+#include "collsim/simulator/libraries/nccl/selection.hpp"
+
+namespace collsim {
+namespace nccl {
+namespace {
+
+class NcclPlanner : public Planner {
+ public:
+  NcclPlanner(const Communicator& communicator, const LibraryOptions& options,
+              std::string_view version, Warnings& warnings)
+      : options_(options),
+        rules_(rules_for(version, warnings)),
+        settings_(read_settings(communicator, rules_, options, warnings)),
+        channels_(communicator, rules_, settings_),
+        selector_(rules_, settings_, channels_, without_direct(options)) {}
+
+  Plan plan(const Call& call) const override {
+    if (is_exchange(call.collective)) return plan_exchange(call);
+    if (is_direct(options_)) {
+      throw InputError(
+          "direct cannot run {}: NCCL sends directly only in alltoall, gather, scatter and "
+          "sendrecv. Change or drop --algorithm",
+          name_of(call.collective));
+    }
+    Selection selection = selector_.select(call);
+    Plan plan = plan_collective(call, selection.choice);
+    plan.reason = std::move(selection.reason);
+    return plan;
+  }
+
+  std::vector<Plan> alternatives(const Call& call) const override {
+    if (is_exchange(call.collective)) return {plan_exchange(call)};
+    std::vector<Plan> plans;
+    for (const Choice choice : selector_.possible(call))
+      plans.push_back(plan_collective(call, choice));
+    return plans;
+  }
+
+ private:
+  static bool is_direct(const LibraryOptions& options) {
+    return folded(options.algorithm) == "direct";
+  }
+
+  static LibraryOptions without_direct(LibraryOptions options) {
+    if (is_direct(options)) options.algorithm.clear();
+    return options;
+  }
+
+  Plan plan_collective(const Call& call, Choice choice) const {
+    const Sizing sizing = size_collective(rules_, settings_, channels_, call, choice);
+    Plan plan{.algorithm = std::string(algorithm_names().name_of(choice.algorithm)),
+              .protocol = std::string(protocol_names().name_of(choice.protocol)),
+              .channels = sizing.channels,
+              .chunk = sizing.carrier.slicing.chunk,
+              .estimate = selector_.estimate(call, choice)};
+    std::tie(plan.schedule, plan.wiring) = schedule_for(channels_, call, choice.algorithm, sizing);
+    if (choice.protocol == Protocol::ll128) plan.startup.push_back(Parameter::ll128_setup);
+    if (choice.protocol == Protocol::simple) plan.startup.push_back(Parameter::simple_setup);
+    return plan;
+  }
+
+  Plan plan_exchange(const Call& call) const {
+    std::optional<Protocol> protocol;
+    if (!options_.protocol.empty()) protocol = protocol_names().parse(options_.protocol);
+    if (protocol == Protocol::ll128 || (!options_.algorithm.empty() && !is_direct(options_))) {
+      throw InputError(
+          "{} cannot run {}: NCCL sends each piece directly, under LL or Simple. Drop --algorithm "
+          "and --protocol",
+          quote(protocol == Protocol::ll128 ? options_.protocol : options_.algorithm),
+          name_of(call.collective));
+    }
+    if (!rules_.since(7)) {
+      throw InputError(
+          "NCCL 2.{} cannot run {}: sends and receives came with 2.7. Give a later version",
+          rules_.minor, name_of(call.collective));
+    }
+    const int ranks = channels_.communicator().ranks();
+    const Exchange exchange{[this, protocol](int from, int to, Bytes bytes) {
+      return size_send(settings_, channels_, from, to, bytes, protocol);
+    }};
+    const bool with_all = has_pieces(call.collective);
+    const PairCarrier farthest =
+        exchange.carrier_for(0, ranks - 1, with_all ? call.piece(ranks) : call.size);
+    const bool is_ll = farthest.carrier.mover.mechanism == Mechanism::ll;
+    const int peers = with_all ? ranks : 1;
+    Plan plan{.algorithm = "direct",
+              .protocol = is_ll ? "ll" : "simple",
+              .channels = std::min(channels_.running_exchange(), farthest.parts * peers),
+              .chunk = farthest.carrier.slicing.chunk,
+              .reason = "NCCL runs this as a group of sends and receives",
+              .schedule = exchange,
+              .wiring = channels_.exchange_wiring(),
+              .startup = {Parameter::launch_time, Parameter::exchange_setup},
+              .peer_operations = call.collective == Collective::alltoall ? 2 * peers : peers + 1};
+    if (!is_ll) plan.startup.push_back(Parameter::simple_setup);
+    return plan;
+  }
+
+  LibraryOptions options_;
+  Rules rules_;
+  Settings settings_;
+  Channels channels_;
+  Selector selector_;
+};
+
+void check_maker(const Communicator& communicator, std::string_view library, bool wants_amd) {
+  const Device& gpu = communicator.gpu_of(0);
+  if (gpu.model.starts_with("ascend") || (wants_amd && compute_capability(gpu) > 0)) {
+    throw InputError("{} does not run on {}. Drop --library, or choose another topology", library,
+                     quote(gpu.model));
+  }
+}
+
+}  // namespace
+}  // namespace nccl
+
+std::unique_ptr<Planner> make_nccl_planner(const Communicator& communicator,
+                                           const LibraryOptions& options, Warnings& warnings) {
+  // rccl-tests print "NCCL version" too.
+  if (communicator.gpu_of(0).model.starts_with("gfx"))
+    return make_rccl_planner(communicator, options, warnings);
+  nccl::check_maker(communicator, "NCCL", false);
+  return std::make_unique<nccl::NcclPlanner>(communicator, options, options.version(), warnings);
+}
+
+std::unique_ptr<Planner> make_rccl_planner(const Communicator& communicator,
+                                           const LibraryOptions& options, Warnings& warnings) {
+  nccl::check_maker(communicator, "RCCL", true);
+  return std::make_unique<nccl::NcclPlanner>(communicator, options, "", warnings);
+}
+
+}  // namespace collsim

@@ -1,0 +1,134 @@
+#include "collsim/simulator/libraries/nccl/rules.hpp"
+
+#include <algorithm>
+
+#include "collsim/core/text.hpp"
+
+namespace collsim::nccl {
+namespace {
+
+constexpr int ll = 0;
+constexpr int ll128 = 1;
+constexpr int simple = 2;
+constexpr int ampere = 1;
+constexpr int hopper = 2;
+constexpr int blackwell = 3;
+
+Latencies simple_only(double base, double inside, double network) {
+  return {{0, 0, base}, {0, 0, inside}, {0, 0, inside}, {0, 0, network}};
+}
+
+/// The figures of src/graph/tuning.cc in NCCL 2.28.9.
+Rules newest_rules() {
+  return {
+      .minor = newest_minor,
+      .most_channels = 64,
+      .latencies = {{{{6.8, 14, 8.4}, {0.6, 1.25, 4}, {1, 1.9, 4}, {5, 8.5, 14}},
+                     {{6.6, 14, 8.4}, {0.6, 1.9, 3.4}, {1, 2.5, 5.7}, {2.7, 4, 14}},
+                     simple_only(0, 3.7, 31),
+                     simple_only(0, 2.8, 30),
+                     simple_only(0, 25, 18),
+                     simple_only(0, 25, 20.9),
+                     simple_only(8, 4, 14)}},
+      .ll_total = {{{39, 39, 20.4}, {87.7, 22.5, 19}, {141, 45, 35}, {282, 90, 70}}},
+      .ring_ll128 = {{{20, 20, 20}, {20, 20, 20}, {36.7, 36.7, 36.7}, {73.4, 34.6, 73.4}}},
+      .tree_ll128 = {{{20, 20, 20}, {20, 20, 20}, {36.7, 36.7, 29}, {55.6, 31.67, 20}}},
+      .tree = {{{26.5, 18.5, 10}, {24, 23.6, 17.8}, {38.7, 41.4, 36}, {70, 42.8, 24}}},
+      .nvls_tree = {{{26.5, 18.5, 10}, {24, 23.6, 17.8}, {0, 57.7, 45.5}, {0, 96, 43.8}}},
+  };
+}
+
+/// Undoes each release's changes to the figures, newest first.
+void go_back_to(int minor, Rules& rules) {
+  rules.minor = minor;
+  auto& [tree, ring, direct, chain, nvls, nvls_tree, pat] = rules.latencies;
+  if (minor < 28) {
+    nvls_tree.network[simple] = 14;
+    for (Caps* caps : {&rules.ring_ll128, &rules.tree_ll128, &rules.tree}) {
+      std::ranges::transform((*caps)[hopper], (*caps)[blackwell].begin(),
+                             [](double cap) { return 2 * cap; });
+    }
+  }
+  if (minor < 25) rules.most_channels = 32;
+  if (minor < 23) {
+    tree.base[simple] = 0;
+    if (minor != 18) tree.nvlink[simple] = tree.pcie[simple] = tree.network[simple] = 28;
+  }
+  if (minor < 21) {
+    nvls.nvlink[simple] = nvls_tree.nvlink[simple] = 23;
+    rules.ll_total[hopper] = rules.ll_total[ampere];
+  }
+  if (minor == 18) {
+    tree.pcie[simple] = 6;
+    nvls_tree.network[simple] = 19;
+  }
+  if (minor < 18) {
+    tree.base = {4.4, 4.4, 0};
+    ring.base = {3.6, 10, 8.4};
+    tree.nvlink[ll] = 0.52;
+    ring.nvlink[ll] = 0.47;
+    ring.network[simple] = minor == 12 || minor == 13 ? 28 : 9.6;
+    nvls = simple_only(40, 0, 0);
+    rules.tree[hopper][2] = 33;
+    rules.tree_ll128[hopper][2] = 36.7;
+  }
+  if (minor < 17) {
+    for (Caps* caps : {&rules.ring_ll128, &rules.tree_ll128, &rules.tree})
+      (*caps)[hopper] = (*caps)[ampere];
+  }
+  if (minor < 10) {
+    rules.tree[ampere] = {24, 22.5, 16};
+    for (Caps* caps : {&rules.ring_ll128, &rules.tree_ll128}) caps->fill({16.9, 16.9, 16.9});
+  }
+  if (minor < 8) tree.network[simple] = 50;
+  if (minor < 7) {
+    tree = {{4.4, 4.4, 0}, {0.5, 1.9, 28}, {1, 1.9, 28}, {5, 7.5, 50}};
+    ring = {{3.6, 3.6, 8.4}, {0.4, 2.5, 5.7}, {1, 2.5, 5.7}, {0.9, 2.5, 6.6}};
+  }
+  if (minor < 6) rules.most_channels = 16;
+}
+
+}  // namespace
+
+const NameTable<Algorithm>& algorithm_names() {
+  using enum Algorithm;
+  static const NameTable<Algorithm> names("NCCL algorithm", {{"tree", tree},
+                                                             {"ring", ring},
+                                                             {"collnet_direct", collnet_direct},
+                                                             {"collnet_chain", collnet_chain},
+                                                             {"nvls", nvls},
+                                                             {"nvls_tree", nvls_tree},
+                                                             {"pat", pat},
+                                                             {"collnet", collnet_chain},
+                                                             {"chain", ring}});
+  return names;
+}
+
+const NameTable<Protocol>& protocol_names() {
+  using enum Protocol;
+  static const NameTable<Protocol> names("protocol",
+                                         {{"ll", ll}, {"ll128", ll128}, {"simple", simple}});
+  return names;
+}
+
+Rules rules_for(std::string_view version, Warnings& warnings) {
+  Rules rules = newest_rules();
+  if (version.empty()) return rules;
+  const auto parts = split(version, ".+-v");
+  const auto major = parts.size() >= 2 ? to_integer(parts[0]) : std::nullopt;
+  const auto minor = parts.size() >= 2 ? to_integer(parts[1]) : std::nullopt;
+  if (!major || !minor || *major < 2 || (*major == 2 && *minor < oldest_minor)) {
+    throw InputError("NCCL {} is not modelled. Give a version from 2.{}, as in nccl@2.{}",
+                     quote(version), oldest_minor, newest_minor);
+  }
+  if (*major > 2 || *minor > newest_minor) {
+    warn_once(warnings,
+              fmt::format("NCCL {}.{} is newer than collsim knows. Using the rules of 2.{}", *major,
+                          *minor, newest_minor));
+  } else {
+    go_back_to(static_cast<int>(*minor), rules);
+  }
+  return rules;
+}
+
+}  // namespace collsim::nccl

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "collsim/core/names.hpp"
+
+namespace collsim::nccl {
+
+/// In NCCL's own order, which breaks ties.
+enum class Algorithm : std::uint8_t {
+  tree,
+  ring,
+  collnet_direct,
+  collnet_chain,
+  nvls,
+  nvls_tree,
+  pat
+};
+enum class Protocol : std::uint8_t { ll, ll128, simple };
+
+inline constexpr int algorithm_count = 7;
+inline constexpr int protocol_count = 3;
+
+const NameTable<Algorithm>& algorithm_names();
+const NameTable<Protocol>& protocol_names();
+
+struct Choice {
+  Algorithm algorithm;
+  Protocol protocol;
+
+  friend bool operator==(Choice, Choice) = default;
+};
+
+enum class Generation : std::uint8_t { volta, ampere, hopper, blackwell };
+
+/// Microseconds for LL, LL128 and Simple.
+struct Latencies {
+  std::array<double, 3> base, nvlink, pcie, network;
+};
+
+/// GB/s for each generation, on one node, two, and more.
+using Caps = std::array<std::array<double, 3>, 4>;
+
+/// What a range of releases believes. Rules that came with one release are asked for by `since`.
+struct Rules {
+  int minor;  ///< 18 for 2.18
+  int most_channels;
+  std::array<Latencies, algorithm_count> latencies;
+  Caps ll_total, ring_ll128, tree_ll128, tree, nvls_tree;
+
+  bool since(int release) const { return minor >= release; }
+  const Latencies& of(Algorithm algorithm) const { return latencies[static_cast<int>(algorithm)]; }
+};
+
+inline constexpr int oldest_minor = 4;
+inline constexpr int newest_minor = 28;
+
+/// `version` is as in "2.18" or "2.18.5+cuda12.0". Empty, or newer than is known, is the newest.
+Rules rules_for(std::string_view version, Warnings& warnings);
+
+}  // namespace collsim::nccl

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collsim/simulator/libraries/nccl/tuning.hpp"
+
+namespace collsim::nccl {
+
+struct Selection {
+  Choice choice;
+  std::string reason;
+};
+
+/// Picks algorithm and protocol for a collective that is not an exchange.
+class Selector {
+ public:
+  Selector(const Rules& rules, const Settings& settings, const Channels& channels,
+           const LibraryOptions& options);
+
+  Selection select(const Call& call) const;
+
+  /// What the release and the hardware can run, whatever the user asked for.
+  std::vector<Choice> possible(const Call& call) const;
+
+  /// Nothing before NCCL had a model.
+  std::optional<Seconds> estimate(const Call& call, Choice choice) const;
+
+ private:
+  /// These give the reason why something cannot run, or nothing if it can.
+  std::string obstacle(const Call& call, Algorithm algorithm) const;
+  std::string nvls_obstacle(const Call& call, Algorithm algorithm) const;
+  std::string collnet_obstacle() const;
+  std::string obstacle(Collective collective, Protocol protocol) const;
+
+  std::vector<Choice> allowed(const Call& call, std::string& note) const;
+  Selection select_by_thresholds(const Call& call, const std::vector<Choice>& choices) const;
+
+  const Rules& rules_;
+  const Settings& settings_;
+  const Channels& channels_;
+  TuningModel model_;
+  std::optional<Algorithm> forced_algorithm_;
+  std::optional<Protocol> forced_protocol_;
+  int ranks_;
+  int nodes_;
+};
+
+}  // namespace collsim::nccl

@@ -1,0 +1,164 @@
+#include "collsim/simulator/libraries/nccl/settings.hpp"
+
+#include <algorithm>
+
+#include "collsim/core/text.hpp"
+
+namespace collsim::nccl {
+namespace {
+
+template <typename Value>
+AllowList parse_allow_list(std::string_view text, const NameTable<Value>& names) {
+  AllowList list;
+  for (std::string_view entry : split(text, ";")) {
+    const auto colon = entry.find(':');
+    std::string_view items =
+        trim(colon == std::string_view::npos ? entry : entry.substr(colon + 1));
+    const bool excludes = items.starts_with('^');
+    std::bitset<algorithm_count> named;
+    for (const std::string_view item : split(items, "^, "))
+      named.set(static_cast<int>(names.parse(item)));
+    if (excludes) named.flip();
+    if (colon == std::string_view::npos) {
+      list.for_all = named;
+    } else {
+      list.for_one[collective_names().parse(entry.substr(0, colon))] = named;
+    }
+  }
+  return list;
+}
+
+/// A path type by name, or by the numbers that NCCL took before 2.6.
+PathType parse_level(std::string_view text) {
+  using enum PathType;
+  constexpr std::array numbered{loc, pix, pxb, phb, sys, sys};
+  if (const auto number = to_integer(text))
+    return numbered[std::clamp<std::int64_t>(*number, 0, 5)];
+  return path_type_names().parse(text);
+}
+
+int count_of(std::string_view text, int most) {
+  return parse_count(text, "its value", 0, most);
+}
+bool is_on(std::string_view text) {
+  return count_of(text, 2) != 0;
+}
+
+Bytes parse_buffer(std::string_view text) {
+  const Bytes size = parse_size(text);
+  if (size < 4 * KiB || size > GiB)
+    throw InputError("{} is out of range. Give 4K to 1G", quote(text));
+  return size;
+}
+
+struct Variable {
+  std::vector<std::string_view> names;
+  void (*apply)(Settings&, std::string_view value);
+};
+
+const std::vector<Variable>& variables() {
+  using S = Settings;
+  using V = std::string_view;
+  static const std::vector<Variable> all{
+      {{"NCCL_ALGO"}, [](S& s, V v) { s.algorithms = parse_allow_list(v, algorithm_names()); }},
+      {{"NCCL_PROTO"},
+       [](S& s, V v) {
+         s.protocols = parse_allow_list(v, protocol_names());
+         s.plugin_forces_simple = false;
+       }},
+      {{"NCCL_MIN_NCHANNELS", "NCCL_MIN_NRINGS", "NCCL_MIN_CTAS"},
+       [](S& s, V v) { s.least_channels = std::max(s.least_channels, count_of(v, 1024)); }},
+      {{"NCCL_MAX_NCHANNELS", "NCCL_MAX_NRINGS", "NCCL_MAX_CTAS"},
+       [](S& s, V v) { s.most_channels = std::clamp(count_of(v, 1024), 1, s.most_channels); }},
+      {{"NCCL_BUFFSIZE"}, [](S& s, V v) { s.buffer = parse_buffer(v); }},
+      {{"NCCL_P2P_NET_CHUNKSIZE"}, [](S& s, V v) { s.network_exchange_chunk = parse_buffer(v); }},
+      {{"NCCL_NVLS_CHUNKSIZE"}, [](S& s, V v) { s.nvls_chunk = parse_buffer(v); }},
+      {{"NCCL_NVLSTREE_MAX_CHUNKSIZE"}, [](S& s, V v) { s.nvls_tree_chunk = parse_buffer(v); }},
+      {{"NCCL_P2P_LEVEL"}, [](S& s, V v) { s.routes.peer_level = parse_level(v); }},
+      {{"NCCL_P2P_DISABLE"},
+       [](S& s, V v) {
+         if (is_on(v)) s.routes.peer_level = PathType::loc;
+       }},
+      {{"NCCL_NET_GDR_LEVEL"},
+       [](S& s, V v) {
+         // Grace's path to a NIC counts as nearer than any PCIe switch.
+         const PathType level = parse_level(v);
+         s.routes.gpudirect_level = level == PathType::pxb ? PathType::p2c : level;
+       }},
+      {{"NCCL_PXN_DISABLE"}, [](S& s, V v) { s.routes.pxn &= !is_on(v); }},
+      {{"NCCL_CROSS_NIC"}, [](S& s, V v) { s.cross_nic = count_of(v, 2); }},
+      {{"NCCL_NVLS_ENABLE"}, [](S& s, V v) { s.nvls = is_on(v); }},
+      {{"NCCL_PAT_ENABLE"}, [](S& s, V v) { s.pat = is_on(v); }},
+      {{"NCCL_COLLNET_ENABLE"}, [](S& s, V v) { s.collnet = is_on(v); }},
+      {{"NCCL_TUNER_PLUGIN"}, [](S& s, V v) { s.plugin_tunes &= contains(lower(v), "ofi"); }},
+      {{"NCCL_TREE_THRESHOLD"}, [](S& s, V v) { s.tree_threshold = parse_size(v); }},
+      {{"NCCL_LL_THRESHOLD"}, [](S& s, V v) { s.ll_threshold = parse_size(v); }},
+  };
+  return all;
+}
+
+/// Variables that say where things are or what to print, and so change no time.
+bool is_harmless(std::string_view name) {
+  constexpr std::array<std::string_view, 8> parts{"DEBUG", "_FILE",   "IFNAME",  "GID_INDEX",
+                                                  "TESTS", "TIMEOUT", "VERSION", "HOME"};
+  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(name, part); });
+}
+
+/// What aws-ofi-nccl sets. Its NICs are those that report a latency.
+void apply_aws_plugin(const NodeGraph& graph, Settings& settings) {
+  const auto nic = std::ranges::find_if(graph.devices(), [](const Device& device) {
+    return device.model.starts_with("efa") && device.port.reported_latency > Seconds{};
+  });
+  if (nic == graph.devices().end()) return;
+  settings.aws_plugin = nic->model;
+  const bool first_generation = nic->model == "efa1";
+  settings.plugin_forces_simple = first_generation || !nic->port.gpudirect;
+  settings.plugin_tunes = !first_generation;
+  if (nic->port.gpudirect) {
+    settings.buffer = 8 * MiB;
+    settings.network_exchange_chunk = 512 * KiB;
+  }
+  if (!first_generation) settings.nvls_chunk = settings.nvls_tree_chunk = 512 * KiB;
+}
+
+}  // namespace
+
+std::optional<bool> AllowList::allows(Collective collective, int index) const {
+  if (const auto own = for_one.find(collective); own != for_one.end()) return own->second[index];
+  return for_all ? std::optional((*for_all)[index]) : std::nullopt;
+}
+
+Settings read_settings(const Communicator& communicator, const Rules& rules,
+                       const LibraryOptions& options, Warnings& warnings) {
+  const Communicator::Layout& layout = communicator.layouts().front();
+  const NodeGraph& graph = *layout.graph;
+  Settings settings{.most_channels = rules.most_channels};
+  settings.routes.pxn = rules.since(12);
+  if (!graph.cpus().empty() && graph.devices()[graph.cpus().front()].model == "amd" &&
+      layout.gpus.size() <= 2) {
+    settings.routes.peer_level = PathType::sys;
+  }
+  if (rules.since(5)) apply_aws_plugin(graph, settings);
+
+  std::map<std::string, std::string> unread = options.settings;
+  for (const Variable& variable : variables()) {
+    for (const std::string_view name : variable.names) {
+      const auto entry = unread.extract(std::string(name));
+      if (entry.empty() || entry.mapped().empty()) continue;
+      located({entry.key()}, [&] { variable.apply(settings, entry.mapped()); });
+    }
+  }
+  for (const auto& [name, value] : unread) {
+    if (!is_harmless(name))
+      warn_once(warnings, fmt::format("{} is not modelled, and is ignored", quote(name)));
+  }
+  if (options.channels > rules.most_channels) {
+    throw InputError("NCCL 2.{} runs at most {} channels. Lower --channels", rules.minor,
+                     rules.most_channels);
+  }
+  if (options.channels > 0) settings.least_channels = settings.most_channels = options.channels;
+  settings.least_channels = std::min(settings.least_channels, rules.most_channels);
+  return settings;
+}
+
+}  // namespace collsim::nccl

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <bitset>
+#include <map>
+#include <optional>
+
+#include "collsim/simulator/libraries/nccl/rules.hpp"
+#include "collsim/simulator/libraries/planner.hpp"
+
+namespace collsim::nccl {
+
+/// The value of NCCL_ALGO or NCCL_PROTO, as in "ring,tree", "^ll128" or "ring;allreduce:tree".
+struct AllowList {
+  std::optional<std::bitset<algorithm_count>> for_all;
+  std::map<Collective, std::bitset<algorithm_count>> for_one;
+
+  /// Nothing if the variable is silent about the collective.
+  std::optional<bool> allows(Collective collective, int index) const;
+};
+
+/// The environment that NCCL runs under: its defaults, then a network plugin's, then the user's.
+struct Settings {
+  AllowList algorithms;
+  AllowList protocols;
+  int least_channels = 1;
+  int most_channels = 64;
+  Bytes buffer = 4 * MiB;
+  Bytes network_exchange_chunk = 128 * KiB;
+  Bytes nvls_chunk = 128 * KiB;
+  Bytes nvls_tree_chunk = 0;  ///< 0 leaves it to NCCL
+  RoutePolicy routes;
+  int cross_nic = 2;
+  bool nvls = true;
+  bool pat = true;
+  bool collnet = false;
+  std::optional<Bytes> tree_threshold;
+  std::optional<Bytes> ll_threshold;
+
+  /// The EFA model whose AWS plugin is in use, if one is.
+  std::string aws_plugin;
+  bool plugin_forces_simple = false;
+  bool plugin_tunes = false;
+};
+
+Settings read_settings(const Communicator& communicator, const Rules& rules,
+                       const LibraryOptions& options, Warnings& warnings);
+
+}  // namespace collsim::nccl

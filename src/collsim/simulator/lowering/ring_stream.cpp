@@ -1,0 +1,149 @@
+// The longest path through a ring's slices. A path either stays at a hop, which takes it one slice
+// further for that hop's gap, or moves on to the next hop, which takes it one step further for the
+// hop's whole delay. It stays only at the slowest hop. So a loop lasts as long as the slowest hop
+// needs for all slices, plus what the best run of hops around that one adds to it.
+
+#include <algorithm>
+#include <map>
+
+#include "collsim/simulator/algorithms/ring.hpp"
+#include "collsim/simulator/lowering/stream.hpp"
+
+namespace collsim {
+namespace {
+
+struct HopTime {
+  Seconds delay;  ///< from a slice's start to its arrival
+  Seconds gap;    ///< between slices
+};
+
+/// The most that a run of up to `length` hops which includes `centre` can add up to.
+Seconds best_run(const std::vector<Seconds>& gains, int centre, int length) {
+  const auto size = static_cast<int>(gains.size());
+  std::vector<Seconds> best_ahead(length);
+  Seconds sum{};
+  for (int i = 1; i < length; ++i) {
+    sum += gains[(centre + i) % size];
+    best_ahead[i] = std::max(best_ahead[i - 1], sum);
+  }
+  Seconds best = best_ahead.back();
+  sum = {};
+  for (int i = 1; i < length; ++i) {
+    sum += gains[(centre - i + 2 * size) % size];
+    best = std::max(best, sum + best_ahead[length - 1 - i]);
+  }
+  return gains[centre] + best;
+}
+
+class RingStream : public Stream {
+ public:
+  RingStream(const Rings& rings, const Call& call, Transport& transport)
+      : rings_(rings),
+        transport_(transport),
+        ranks_(transport.communicator().ranks()),
+        steps_(ring_steps(call.collective, ranks_)),
+        cut_(ring_cut(rings, call, ranks_)),
+        slices_(cut_.slices() * steps_) {
+    std::map<RingOrder, std::size_t> known;
+    for (int channel = 0; channel < std::ssize(rings.channels); ++channel) {
+      const auto [entry, is_new] = known.try_emplace(rings.channels[channel], distinct_.size());
+      if (is_new) distinct_.push_back({channel, 0});
+      ++distinct_[entry->second].copies;
+    }
+  }
+
+  void add_loads(Loads& loads) override {
+    for (const Channel& channel : distinct_) {
+      for (int place = 0; place < ranks_; ++place) {
+        const HopCost cost = price(channel.number, place, 1);
+        for (const Leg& leg : cost.legs) {
+          loads.add(demands_of(leg), static_cast<double>(slices_) * channel.copies);
+        }
+      }
+    }
+  }
+
+  Seconds duration(const Loads& loads) override {
+    Seconds longest{};
+    for (const Channel& channel : distinct_) {
+      longest = std::max(longest, duration(channel.number, loads));
+    }
+    return longest;
+  }
+
+ private:
+  struct Channel {
+    int number;
+    int copies;
+  };
+
+  HopCost price(int channel, int place, int distance) {
+    const std::vector<int>& order = *rings_.channels[channel];
+    return transport_.price({order[place], order[(place + distance) % ranks_], channel,
+                             cut_.slice_bytes, rings_.carrier.mover, cut_.slices_in_message});
+  }
+
+  Seconds duration(int channel, const Loads& loads) {
+    const auto slices = static_cast<double>(slices_);
+    std::vector<HopTime> hops;
+    hops.reserve(ranks_);
+    Seconds slowest_block{};
+    for (int place = 0; place < ranks_; ++place) {
+      const HopCost cost = price(channel, place, 1);
+      HopTime hop{.delay = cost.latency};
+      for (const Leg& leg : cost.legs) {
+        const Seconds service = service_time(leg, loads, slices);
+        if (&leg == &cost.legs.front()) slowest_block = std::max(slowest_block, service);
+        hop.delay += service;
+        hop.gap = std::max(hop.gap, service);
+      }
+      hop.gap = windowed_gap(hop.gap, hop.delay + cost.flight, cut_.window, slices_);
+      hops.push_back(hop);
+    }
+    const Seconds unload = service_time(price(channel, 0, 0).legs.front(), loads, slices);
+    return longest_path(hops, slowest_block, unload);
+  }
+
+  Seconds longest_path(const std::vector<HopTime>& hops, Seconds slowest_block,
+                       Seconds unload) const {
+    const int in_chunk = cut_.slices_in_chunk;
+    const double in_loop = 1.0 * steps_ * in_chunk;
+    const Seconds gap = std::ranges::max(hops, {}, &HopTime::gap).gap;
+    std::vector<Seconds> gains;
+    Seconds lap_gain{};
+    int centre = -1;
+    int slowest_hops = 0;
+    for (int place = 0; place < ranks_; ++place) {
+      lap_gain += gains.emplace_back(hops[place].delay - in_chunk * gap);
+      if (hops[place].gap < 0.99 * gap) continue;
+      ++slowest_hops;
+      if (centre < 0 || gains[place] > gains[centre]) centre = place;
+    }
+    const Seconds base = in_loop * gap + (in_chunk - 1) * std::max(gap, unload) + unload;
+    const Seconds busy_block = in_loop * slowest_block + in_chunk * unload;
+    const Seconds first_loop = std::max(busy_block, base + best_run(gains, centre, steps_));
+    // In each later loop a path stays put, or moves to the next slowest hop, or moves at every
+    // step.
+    const double hops_between_slowest = std::min(1.0 * steps_, 1.0 * ranks_ / slowest_hops);
+    const Seconds later_loop =
+        std::max({busy_block, in_loop * gap, base + lap_gain * hops_between_slowest / ranks_,
+                  base + lap_gain * steps_ / ranks_});
+    return first_loop + (cut_.chunks - 1) * later_loop;
+  }
+
+  const Rings& rings_;
+  Transport& transport_;
+  int ranks_;
+  int steps_;
+  Cut cut_;
+  std::int64_t slices_;  ///< over each hop of each channel
+  std::vector<Channel> distinct_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stream> make_stream(const Rings& rings, const Call& call, Transport& transport) {
+  return std::make_unique<RingStream>(rings, call, transport);
+}
+
+}  // namespace collsim

@@ -1,0 +1,282 @@
+#include "collsim/simulator/lowering/transport.hpp"
+
+#include <algorithm>
+
+namespace collsim {
+namespace {
+
+using enum Parameter;
+
+struct KernelParameters {
+  Parameter step;
+  Parameter latency;
+  Parameter rate;
+};
+
+bool has_flags(Mechanism mechanism) {
+  return mechanism == Mechanism::ll || mechanism == Mechanism::ll128;
+}
+
+bool is_kernel(Mechanism mechanism) {
+  return has_flags(mechanism) || mechanism == Mechanism::simple;
+}
+
+KernelParameters parameters_of(Mechanism mechanism) {
+  if (mechanism == Mechanism::ll) return {ll_step, ll_latency, ll_rate};
+  if (mechanism == Mechanism::ll128) return {ll128_step, ll128_latency, ll128_rate};
+  return {simple_step, simple_latency, simple_rate};
+}
+
+/// The payload with its flags.
+double wire_bytes(const Move& move) {
+  if (move.mover.mechanism == Mechanism::ll) return 2 * move.bytes;
+  return move.mover.mechanism == Mechanism::ll128 ? move.bytes * 128 / 120 : move.bytes;
+}
+
+void take_at_least(Leg& leg, double seconds) {
+  leg.shortest = std::max(leg.shortest, Seconds(seconds));
+}
+
+/// Where a rank's data lives: on its GPU, or for a host library in the memory of the GPU's CPU.
+int home_of(const Move& move, const NodeGraph& graph, int gpu) {
+  return move.mover.mechanism == Mechanism::host && graph.cpu_of(gpu) >= 0 ? graph.cpu_of(gpu)
+                                                                           : gpu;
+}
+
+}  // namespace
+
+Transport::Transport(const Communicator& communicator, const Wiring& wiring,
+                     const Resources& resources, ProfileView& profile, bool weightless)
+    : communicator_(communicator),
+      wiring_(wiring),
+      resources_(resources),
+      profile_(profile),
+      weightless_(weightless) {
+  for (const Communicator::Layout& layout : communicator.layouts()) {
+    auto& parts = parts_.emplace_back(layout.graph->devices().size());
+    for (const auto* devices : {&layout.gpus, &layout.graph->nics()}) {
+      for (const int d : *devices)
+        parts[d] = profile.part_named(part_name(layout.graph->devices()[d]));
+    }
+  }
+}
+
+Transport::End Transport::end_of(int rank) const {
+  const Communicator::Seat& seat = communicator_.seat(rank);
+  const Communicator::Site& site = communicator_.sites()[seat.site];
+  return {site.island, &(*wiring_.routes)[site.layout], site.layout, seat.device,
+          seat.gpu,    parts_[site.layout][seat.device]};
+}
+
+HopCost Transport::price(Move move) {
+  if (weightless_) move.bytes = 0;
+  HopCost cost;
+  cost.legs.emplace_back();
+  if (move.mover.mechanism == Mechanism::none) return cost;
+  const auto [rank, other] = std::minmax(move.from, move.to);
+  if (rank == other) {
+    price_copy(move, end_of(rank), cost);
+  } else if (other >= communicator_.ranks() && other != communicator_.fabric_endpoint()) {
+    price_multicast(move, end_of(rank), cost);
+  } else if (other < communicator_.ranks() &&
+             communicator_.seat(rank).site == communicator_.seat(other).site) {
+    price_peer(move, end_of(move.from), end_of(move.to), cost);
+  } else {
+    price_network(move, cost);
+  }
+  cost.legs.front().sender_demands = cost.legs.front().demands.size();
+  cost.latency += cost.flight;
+  return cost;
+}
+
+/// The sender's own effort: its thread blocks, copy engine or core.
+void Transport::add_sender(const Move& move, const End& from, Leg& leg) {
+  const Mover& mover = move.mover;
+  if (mover.mechanism == Mechanism::dma) {
+    leg.overhead = Seconds(profile_(dma_step, from.part));
+    return;
+  }
+  if (mover.mechanism == Mechanism::host) {
+    leg.overhead = Seconds(profile_(cpu_step));
+    take_at_least(leg, move.bytes / profile_(cpu_copy_rate));
+    return;
+  }
+  const KernelParameters kernel = parameters_of(mover.mechanism);
+  const bool is_simple = mover.mechanism == Mechanism::simple;
+  Parameter rate = is_simple && move.from == move.to ? copy_rate : kernel.rate;
+  if (is_simple && mover.duty == Duty::exchange) rate = exchange_rate;
+  double block_time = move.bytes / profile_(rate, from.part);
+  if (mover.duty == Duty::tree) block_time /= profile_(tree_share, from.part);
+  leg.overhead = Seconds(profile_(kernel.step, from.part));
+  take_at_least(leg, block_time / mover.blocks);
+  if (mover.pool > 0)
+    leg.demands.push_back({resources_.blocks_of(from.gpu), block_time / mover.pool});
+}
+
+void Transport::limit_to(Parameter block_rate, const Move& move, Leg& leg) {
+  if (!is_kernel(move.mover.mechanism)) return;
+  take_at_least(leg, wire_bytes(move) / profile_(block_rate) / std::max(move.mover.blocks, 1.0));
+}
+
+void Transport::add_edge(const Move& move, const End& end, int edge, HopCost& cost) {
+  const Edge& link = end.island->graph->edges()[edge];
+  double efficiency = 1;
+  if (is_scale_up(link.kind)) {
+    Parameter parameter = move.mover.mechanism == Mechanism::dma ? dma_efficiency : link_efficiency;
+    if (std::max(move.from, move.to) >= communicator_.ranks()) parameter = multicast_efficiency;
+    efficiency = profile_(parameter, end.part);
+  } else if (link.kind == LinkKind::network) {
+    efficiency = profile_(nic_efficiency, parts_[end.layout][std::max(link.from, link.to)]);
+  } else if (link.kind != LinkKind::onchip) {
+    efficiency = profile_(link.kind == LinkKind::cpu ? socket_efficiency : pcie_efficiency);
+  }
+  cost.legs.back().demands.push_back(
+      {end.island->first_link + edge, wire_bytes(move) / efficiency});
+  cost.flight += link.latency;
+}
+
+void Transport::add_path(const Move& move, const End& end, int from, int to, HopCost& cost) {
+  end.island->graph->for_each_edge(from, to, [&](int edge) { add_edge(move, end, edge, cost); });
+}
+
+void Transport::price_copy(const Move& move, const End& end, HopCost& cost) {
+  add_sender(move, end, cost.legs.back());
+  if (move.mover.mechanism == Mechanism::dma) {
+    take_at_least(cost.legs.back(), move.bytes / profile_(memory_rate, end.part));
+  }
+}
+
+void Transport::price_peer(const Move& move, const End& from, const End& to, HopCost& cost) {
+  Leg& leg = cost.legs.back();
+  add_sender(move, from, leg);
+  const Mechanism mechanism = move.mover.mechanism;
+  if (mechanism == Mechanism::host) {
+    const NodeGraph& graph = from.routes->graph();
+    const int source = home_of(move, graph, from.device);
+    const int target = home_of(move, graph, to.device);
+    if (graph.reach(source, target).type != PathType::none)
+      add_path(move, from, source, target, cost);
+    return;
+  }
+  const LocalRoute route = from.routes->between(from.device, to.device);
+  from.routes->for_each_edge(route, [&](int edge) { add_edge(move, from, edge, cost); });
+  cost.latency += Seconds(profile_(
+      mechanism == Mechanism::dma ? dma_latency : parameters_of(mechanism).latency, to.part));
+  if (route.staged) cost.latency += Seconds(profile_(staging_latency));
+  if (route.staged || route.reach.type > PathType::nvb) {
+    limit_to(route.staged ? staged_block_rate : pcie_block_rate, move, leg);
+  }
+}
+
+void Transport::price_multicast(const Move& move, const End& end, HopCost& cost) {
+  Leg& leg = cost.legs.back();
+  const int nvswitch = end.island->graph->switch_of(end.device);
+  if (move.from < move.to) {
+    leg.overhead = Seconds(profile_(simple_step, end.part));
+    leg.demands.push_back({resources_.blocks_of(end.gpu),
+                           move.bytes / profile_(multicast_rate, end.part) / move.mover.pool});
+    add_path(move, end, end.device, nvswitch, cost);
+  } else {
+    add_path(move, end, nvswitch, end.device, cost);
+  }
+  cost.latency += Seconds(profile_(multicast_latency, end.part));
+}
+
+/// Each NIC brings half of the latency, so that a hop to a reducing switch is half a hop.
+void Transport::add_nic(const Move& move, const End& end, int nic, bool sends, bool staged,
+                        HopCost& cost) {
+  const ProfileView::Part part = parts_[end.layout][nic];
+  const int port = end.island->graph->port_of(nic);
+  add_edge(move, end, sends ? port : port ^ 1, cost);
+  cost.latency += Seconds(profile_(nic_latency, part) / 2);
+  if (!sends && move.mover.mechanism == Mechanism::simple) {
+    cost.latency += Seconds(profile_(flush_latency, part));
+  }
+  Leg& wire = cost.legs.back();
+  const double message = profile_(message_time, part) / move.slices_in_message;
+  const int stripes = end.island->graph->devices()[nic].port.count;
+  take_at_least(wire,
+                message + wire_bytes(move) / stripes /
+                              profile_(staged ? staged_connection_rate : connection_rate, part));
+  double proxy = message;
+  if (move.mover.duty == Duty::exchange) {
+    proxy += profile_(operation_time, part) / static_cast<double>(move.slices_in_operation);
+  }
+  if (sends && move.mover.mechanism == Mechanism::ll)
+    proxy += move.bytes / profile_(nic_ll_rate, part);
+  wire.demands.push_back({resources_.proxy_of(end.gpu), proxy});
+}
+
+void Transport::add_sending(const Move& move, const End& from, int nic, HopCost& cost) {
+  const Mechanism mechanism = move.mover.mechanism;
+  const NodeRoutes& routes = *from.routes;
+  LocalRoute route = routes.to_nic(from.device, nic);
+  const bool lacks_gpudirect = route.staged && mechanism != Mechanism::host;
+  if (mechanism == Mechanism::host) {
+    route = routes.direct(home_of(move, routes.graph(), from.device), nic);
+    if (route.reach.type == PathType::none) route = routes.direct(from.device, nic);
+  } else if (mechanism == Mechanism::ll) {
+    route = routes.through_host(from.device, nic, from.device);  // the proxy must see the flags
+  }
+  if (is_kernel(mechanism)) {
+    add_sender(move, from, cost.legs.back());
+    cost.latency += Seconds(profile_(parameters_of(mechanism).latency, from.part));
+  }
+  if (route.via >= 0) add_path(move, from, route.from, route.via, cost);
+  if (route.staged) limit_to(staged_block_rate, move, cost.legs.back());
+  cost.legs.emplace_back();
+  add_path(move, from, route.via >= 0 ? route.via : route.from, nic, cost);
+  add_nic(move, from, nic, /*sends=*/true, lacks_gpudirect, cost);
+}
+
+void Transport::add_receiving(const Move& move, const End& to, int nic, HopCost& cost) {
+  LocalRoute route = to.routes->from_nic(nic, to.device);
+  if (move.mover.mechanism == Mechanism::host) {
+    route = to.routes->direct(nic, home_of(move, to.routes->graph(), to.device));
+    if (route.reach.type == PathType::none) route = to.routes->direct(nic, to.device);
+  }
+  add_nic(move, to, nic, /*sends=*/false, route.staged, cost);
+  to.routes->for_each_edge(route, [&](int edge) { add_edge(move, to, edge, cost); });
+  if (route.staged) cost.latency += Seconds(profile_(staging_latency));
+}
+
+void Transport::price_network(const Move& move, HopCost& cost) {
+  const int fabric = communicator_.fabric_endpoint();
+  const int sender = move.from == fabric ? move.to : move.from;
+  const int receiver = move.to == fabric ? move.from : move.to;
+  const End from = end_of(sender);
+  const End to = end_of(receiver);
+  const NicPair nics = wiring_.nics ? wiring_.nics(sender, receiver, move.channel)
+                                    : NicPair{from.routes->nic_for(from.device, move.channel),
+                                              to.routes->nic_for(to.device, move.channel)};
+  const Cluster& cluster = communicator_.cluster();
+  const LinkId up =
+      cluster.uplink(from.island->leaf_group, from.island->graph->number_of(nics.sending));
+  const LinkId down =
+      cluster.uplink(to.island->leaf_group, to.island->graph->number_of(nics.receiving));
+  const auto add_uplink = [&](LinkId link, const End& end, int nic) {
+    if (up == down) return;
+    cost.legs.back().demands.push_back(
+        {link, wire_bytes(move) / profile_(nic_efficiency, parts_[end.layout][nic])});
+    cost.flight += cluster.topology().fabric.spine_latency / 2;
+  };
+  if (move.from != fabric) {
+    add_sending(move, from, nics.sending, cost);
+    add_uplink(up, from, nics.sending);
+  }
+  cost.legs.back().sender_demands = cost.legs.back().demands.size();
+  if (move.to != fabric) {
+    add_uplink(down + 1, to, nics.receiving);
+    add_receiving(move, to, nics.receiving, cost);
+  }
+  // A message leaves only when it is full, and its first slice waits for its last on each leg.
+  for (const Leg& leg : cost.legs) {
+    double alone = leg.shortest.count();
+    for (const Demand& demand : leg.demands) {
+      alone = std::max(alone, demand.amount / resources_.capacities()[demand.resource]);
+    }
+    cost.latency += (move.slices_in_message - 1) * (leg.overhead + Seconds(alone));
+  }
+}
+
+}  // namespace collsim

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <boost/container/static_vector.hpp>
+
+#include "collsim/simulator/libraries/planner.hpp"
+#include "collsim/simulator/lowering/resources.hpp"
+#include "collsim/simulator/profile/profile_view.hpp"
+
+namespace collsim {
+
+/// One slice between two endpoints.
+struct Move {
+  int from;
+  int to;
+  int channel;
+  double bytes;
+  Mover mover;
+  int slices_in_message = 1;
+  std::int64_t slices_in_operation = 1;
+};
+
+/// A stage that handles one slice at a time: a fixed time, and then work on shared resources.
+struct Leg {
+  Seconds overhead{};
+  Seconds shortest{};
+  boost::container::small_vector<Demand, 16> demands;
+  std::size_t sender_demands = 0;  ///< those before this index lie on the sender's side
+};
+
+/// Inside a node a slice has one leg. Over a network it has two: into a buffer, and on the wire.
+struct HopCost {
+  boost::container::static_vector<Leg, 2> legs;
+  Seconds latency{};  ///< after the last leg, with nothing kept busy
+  Seconds flight{};   ///< the links' part of that, which an acknowledgement takes too
+};
+
+/// Prices a move from the route that the library gives it and the profile's parameters.
+/// Both levels of detail are built on this alone.
+class Transport {
+ public:
+  /// With `weightless`, bytes cost nothing, which leaves a schedule's latency.
+  Transport(const Communicator& communicator, const Wiring& wiring, const Resources& resources,
+            ProfileView& profile, bool weightless = false);
+
+  const Communicator& communicator() const { return communicator_; }
+  const Resources& resources() const { return resources_; }
+
+  HopCost price(Move move);
+
+ private:
+  struct End {
+    const Island* island;
+    const NodeRoutes* routes;
+    int layout;
+    int device;
+    int gpu;
+    ProfileView::Part part;
+  };
+
+  End end_of(int rank) const;
+  void price_copy(const Move& move, const End& end, HopCost& cost);
+  void price_peer(const Move& move, const End& from, const End& to, HopCost& cost);
+  void price_multicast(const Move& move, const End& end, HopCost& cost);
+  void price_network(const Move& move, HopCost& cost);
+  void add_sending(const Move& move, const End& from, int nic, HopCost& cost);
+  void add_receiving(const Move& move, const End& to, int nic, HopCost& cost);
+  void add_nic(const Move& move, const End& end, int nic, bool sends, bool staged, HopCost& cost);
+  void add_sender(const Move& move, const End& from, Leg& leg);
+  void add_edge(const Move& move, const End& end, int edge, HopCost& cost);
+  void add_path(const Move& move, const End& end, int from, int to, HopCost& cost);
+  void limit_to(Parameter block_rate, const Move& move, Leg& leg);
+
+  const Communicator& communicator_;
+  const Wiring& wiring_;
+  const Resources& resources_;
+  ProfileView& profile_;
+  bool weightless_;
+  std::vector<std::vector<ProfileView::Part>> parts_;  ///< of each layout's devices
+};
+
+}  // namespace collsim

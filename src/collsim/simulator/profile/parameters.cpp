@@ -1,0 +1,112 @@
+#include "collsim/simulator/profile/parameters.hpp"
+
+#include <array>
+#include <vector>
+
+#include "collsim/core/names.hpp"
+
+namespace collsim {
+namespace {
+
+using enum Parameter;
+constexpr Unit us = Unit::microseconds;
+constexpr Unit rate = Unit::gigabytes_per_second;
+constexpr Unit share = Unit::fraction;
+
+// Typical latencies follow NCCL 2.28's tuning constants, and typical rates its limits for a
+// channel.
+// clang-format off
+constexpr auto specs = std::to_array<ParameterSpec>({
+    {launch_time, "gpu", "launch_time", us, 6.6, 0.4, 0.5, 100, "device time of a call that moves nothing"},
+    {ll128_setup, "gpu", "ll128_setup", us, 5, 0.7, 0.05, 50, "added to a call under LL128"},
+    {simple_setup, "gpu", "simple_setup", us, 4, 0.7, 0.05, 50, "added to a call under Simple"},
+    {exchange_setup, "gpu", "exchange_setup", us, 1.5, 0.7, 0.05, 50, "added to a group of sends and receives"},
+    {ll_latency, "gpu", "ll_latency", us, 0.3, 0.6, 0.01, 10, "from writing an LL flag to the peer seeing it"},
+    {ll128_latency, "gpu", "ll128_latency", us, 0.8, 0.6, 0.01, 10, "the same for LL128"},
+    {simple_latency, "gpu", "simple_latency", us, 2, 0.6, 0.05, 30, "Simple's fence and counter"},
+    {ll_step, "gpu", "ll_step", us, 0.15, 0.6, 0.01, 5, "a block's fixed time for an LL slice"},
+    {ll128_step, "gpu", "ll128_step", us, 0.3, 0.6, 0.01, 5, "the same for LL128"},
+    {simple_step, "gpu", "simple_step", us, 1.2, 0.6, 0.05, 20, "the same for Simple"},
+    {ll_rate, "gpu", "ll_rate", rate, 6, 0.6, 0.3, 60, "payload that a block sends under LL"},
+    {ll128_rate, "gpu", "ll128_rate", rate, 20, 0.5, 1, 150, "the same for LL128"},
+    {simple_rate, "gpu", "simple_rate", rate, 22, 0.5, 1, 150, "the same for Simple"},
+    {copy_rate, "gpu", "copy_rate", rate, 25, 0.5, 1, 300, "what a block copies within its GPU"},
+    {exchange_rate, "gpu", "exchange_rate", rate, 15, 0.5, 1, 150, "what a block sends while it also receives"},
+    {tree_share, "gpu", "tree_share", share, 0.6, 0.3, 0.15, 1, "part of a block's rate left for one direction of a tree"},
+    {link_efficiency, "gpu", "link_efficiency", share, 0.8, 0.08, 0.3, 1, "of NVLink, HCCS or xGMI, under a kernel's writes"},
+    {multicast_efficiency, "gpu", "multicast_efficiency", share, 0.66, 0.12, 0.2, 1, "of NVLink, when the switch reduces and multicasts"},
+    {multicast_latency, "gpu", "multicast_latency", us, 2.5, 0.6, 0.05, 30, "of a hop to or from a reducing NVSwitch"},
+    {multicast_rate, "gpu", "multicast_rate", rate, 30, 0.5, 2, 300, "what a block feeds to a reducing NVSwitch"},
+    {dma_efficiency, "gpu", "dma_efficiency", share, 0.85, 0.08, 0.3, 1, "of NVLink, HCCS or xGMI, under a copy engine"},
+    {dma_step, "gpu", "dma_step", us, 4, 0.7, 0.05, 60, "a copy engine's fixed time for a copy"},
+    {dma_latency, "gpu", "dma_latency", us, 2, 0.7, 0.05, 60, "from a copy's end to the peer knowing of it"},
+    {memory_rate, "gpu", "memory_rate", rate, 700, 0.5, 50, 8000, "a whole device's copy within its own memory"},
+
+    {nic_efficiency, "nic", "efficiency", share, 0.95, 0.05, 0.1, 1, "of the line rate"},
+    {nic_latency, "nic", "latency", us, 4, 0.6, 0.2, 500, "one way, from proxy thread to peer"},
+    {flush_latency, "nic", "flush_latency", us, 5, 0.7, 0.05, 300, "added when the receiving proxy must confirm arrival, as under Simple"},
+    {message_time, "nic", "message_time", us, 0.6, 0.8, 0.01, 100, "a proxy thread's time for one message"},
+    {operation_time, "nic", "operation_time", us, 1.5, 0.8, 0.01, 100, "its time to set up one send or receive"},
+    {nic_ll_rate, "nic", "ll_rate", rate, 5, 0.8, 0.05, 200, "payload whose LL flags a proxy thread checks"},
+    {connection_rate, "nic", "connection_rate", rate, 60, 0.6, 0.1, 1000, "the most that one connection carries"},
+    {staged_connection_rate, "nic", "staged_connection_rate", rate, 15, 0.7, 0.05, 200, "the same without GPUDirect"},
+
+    {issue_time, "host", "issue_time", us, 4, 0.4, 0.3, 100, "a thread's time to issue a call"},
+    {serial_issue_time, "host", "serial_issue_time", us, 4.5, 0.3, 0.3, 100, "the same for each GPU, when one thread drives several"},
+    {peer_issue_time, "host", "peer_issue_time", us, 0.3, 0.7, 0.005, 20, "added for each send or receive in a group"},
+    {graph_saving, "host", "graph_saving", share, 0.4, 0.3, 0.02, 0.95, "part of the launch time that a CUDA graph saves"},
+    {pcie_efficiency, "host", "pcie_efficiency", share, 0.83, 0.08, 0.2, 1, "of a PCIe or C2C link"},
+    {socket_efficiency, "host", "socket_efficiency", share, 0.5, 0.4, 0.05, 1, "of a link between CPUs"},
+    {staging_latency, "host", "staging_latency", us, 0.5, 0.7, 0.01, 30, "added by a stop in host memory"},
+    {pcie_block_rate, "host", "pcie_block_rate", rate, 15, 0.6, 0.5, 100, "the most that a block writes to a peer over PCIe"},
+    {staged_block_rate, "host", "staged_block_rate", rate, 9, 0.6, 0.3, 100, "the most that a block moves through host memory"},
+    {cpu_call_time, "host", "cpu_call_time", us, 0.5, 1, 0.01, 1000, "a host library's time for a call that moves nothing"},
+    {cpu_step, "host", "cpu_step", us, 0.5, 1, 0.01, 1000, "its time for a message through shared memory"},
+    {cpu_copy_rate, "host", "cpu_copy_rate", rate, 6, 0.7, 0.05, 200, "what one core copies or reduces"},
+});
+// clang-format on
+
+static_assert([] {
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    if (specs[i].parameter != static_cast<Parameter>(i)) return false;
+  }
+  return specs.size() == static_cast<std::size_t>(count);
+}());
+
+}  // namespace
+
+std::string ParameterSpec::key(std::string_view model) const {
+  if (model.empty() || family == "host") return fmt::format("{}.{}", family, name);
+  return fmt::format("{}.{}.{}", family, model, name);
+}
+
+std::span<const ParameterSpec> parameter_specs() {
+  return specs;
+}
+
+const ParameterSpec& spec_of(Parameter parameter) {
+  return specs[static_cast<std::size_t>(parameter)];
+}
+
+std::string_view model_in(std::string_view key) {
+  const auto first = key.find('.');
+  const auto last = key.rfind('.');
+  return first == last ? "" : key.substr(first + 1, last - first - 1);
+}
+
+const ParameterSpec& spec_of(std::string_view key) {
+  for (const ParameterSpec& spec : specs) {
+    if (key.ends_with(spec.name) && spec.key(model_in(key)) == key) return spec;
+  }
+  std::vector<std::string> keys;
+  keys.reserve(specs.size());
+  for (const ParameterSpec& spec : specs) keys.push_back(spec.key(model_in(key)));
+  throw unknown_name("parameter", key, std::vector<std::string_view>(keys.begin(), keys.end()));
+}
+
+std::string_view symbol_of(Unit unit) {
+  if (unit == us) return "us";
+  return unit == rate ? "GB/s" : "";
+}
+
+}  // namespace collsim

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace collsim {
+
+/// What is really achieved, as opposed to what the hardware is. parameters.cpp describes each.
+enum class Parameter : std::uint8_t {
+  launch_time,
+  ll128_setup,
+  simple_setup,
+  exchange_setup,
+  ll_latency,
+  ll128_latency,
+  simple_latency,
+  ll_step,
+  ll128_step,
+  simple_step,
+  ll_rate,
+  ll128_rate,
+  simple_rate,
+  copy_rate,
+  exchange_rate,
+  tree_share,
+  link_efficiency,
+  multicast_efficiency,
+  multicast_latency,
+  multicast_rate,
+  dma_efficiency,
+  dma_step,
+  dma_latency,
+  memory_rate,
+
+  nic_efficiency,
+  nic_latency,
+  flush_latency,
+  message_time,
+  operation_time,
+  nic_ll_rate,
+  connection_rate,
+  staged_connection_rate,
+
+  issue_time,
+  serial_issue_time,
+  peer_issue_time,
+  graph_saving,
+  pcie_efficiency,
+  socket_efficiency,
+  staging_latency,
+  pcie_block_rate,
+  staged_block_rate,
+  cpu_call_time,
+  cpu_step,
+  cpu_copy_rate,
+
+  count,
+};
+
+enum class Unit : std::uint8_t { microseconds, gigabytes_per_second, fraction };
+
+struct ParameterSpec {
+  Parameter parameter;
+  std::string_view family;  ///< "gpu" and "nic" have a value for each model; "host" has one
+  std::string_view name;
+  Unit unit;
+  double typical;  ///< the prior's centre, in `unit`
+  double spread;   ///< the prior's standard deviation, of the value's logarithm
+  double least;
+  double most;
+  std::string_view meaning;
+
+  /// "gpu.sm90.simple_rate", or "gpu.simple_rate" for any model.
+  std::string key(std::string_view model = {}) const;
+};
+
+std::span<const ParameterSpec> parameter_specs();
+const ParameterSpec& spec_of(Parameter parameter);
+
+/// The parameter that a key names. An unknown one is an input error.
+const ParameterSpec& spec_of(std::string_view key);
+
+/// The model in a key, or nothing.
+std::string_view model_in(std::string_view key);
+
+std::string_view symbol_of(Unit unit);
+
+}  // namespace collsim

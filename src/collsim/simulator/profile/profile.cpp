@@ -1,0 +1,97 @@
+#include "collsim/simulator/profile/profile.hpp"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "collsim/core/embedded.hpp"
+#include "collsim/core/json_reader.hpp"
+#include "collsim/core/text.hpp"
+
+namespace collsim {
+namespace {
+
+Profile read_embedded(std::string_view name) {
+  const auto files = embedded_profiles();
+  const auto file = std::ranges::find(files, name, &EmbeddedFile::name);
+  ensure(file != files.end(), "a built-in profile is missing");
+  return read_profile({std::string(name), std::string(file->text)});
+}
+
+}  // namespace
+
+Estimate Profile::find(const ParameterSpec& spec, std::string_view model) const {
+  auto found = parameters.find(spec.key(model));
+  if (found == parameters.end()) found = parameters.find(spec.key());
+  if (found == parameters.end()) return {spec.typical, spec.spread, {}};
+  return {found->second.value, found->second.spread, {}};
+}
+
+Profile Profile::overlaid_with(const Profile& other) const {
+  Profile result = other;
+  for (const auto& [key, estimate] : parameters) {
+    // A value for the whole family is meant for all of its models.
+    if (!other.parameters.contains(spec_of(key).key())) result.parameters.emplace(key, estimate);
+  }
+  return result;
+}
+
+const Profile& shipped_profile() {
+  static const Profile profile = read_embedded("shipped");
+  return profile;
+}
+
+const Profile& prior_profile() {
+  static const Profile profile = read_embedded("priors");
+  return profile;
+}
+
+double parse_parameter(const ParameterSpec& spec, std::string_view text) {
+  double value = 0;
+  if (spec.unit == Unit::microseconds) {
+    value = in_microseconds(parse_duration(text));
+  } else {
+    value = spec.unit == Unit::fraction ? parse_fraction(text) : parse_rate(text).GBps();
+  }
+  if (value < spec.least * (1 - 1e-4) || value > spec.most * (1 + 1e-4)) {
+    throw InputError("{0} is not physical for {1}. Give {2}{4} to {3}{4}", quote(text), spec.name,
+                     spec.least, spec.most, symbol_of(spec.unit));
+  }
+  return value;
+}
+
+Profile read_profile(const TextFile& file) {
+  const JsonValue root = JsonValue::parse(file);
+  root.expect_format(profile_format, profile_format_version);
+  root.allow_only({"format", "version", "name", "parameters"});
+  Profile profile{.name = root.text_or("name", file.name)};
+  const JsonValue parameters = root.at("parameters");
+  for (const std::string& key : parameters.keys()) {
+    const JsonValue entry = parameters.at(key);
+    entry.allow_only({"value", "spread", "source"});
+    Estimate& estimate = profile.parameters[key];
+    estimate.value = entry.at("value").as(
+        [&](std::string_view text) { return parse_parameter(spec_of(key), text); });
+    const auto spread = entry.find("spread");
+    estimate.spread = spread ? spread->as(parse_fraction) : spec_of(key).spread;
+    estimate.source = entry.text_or("source", "");
+  }
+  return profile;
+}
+
+std::string write_profile(const Profile& profile) {
+  using Json = nlohmann::ordered_json;
+  Json root{{"format", profile_format},
+            {"version", profile_format_version},
+            {"name", profile.name},
+            {"parameters", Json::object()}};
+  for (const auto& [key, estimate] : profile.parameters) {
+    Json& entry = root["parameters"][key];
+    entry["value"] = fmt::format("{:.5g}{}", estimate.value, symbol_of(spec_of(key).unit));
+    entry["spread"] = fmt::format("{:.3g}%", 100 * estimate.spread);
+    if (!estimate.source.empty()) entry["source"] = estimate.source;
+  }
+  return root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace collsim

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "collsim/core/files.hpp"
+#include "collsim/simulator/profile/parameters.hpp"
+
+namespace collsim {
+
+inline constexpr std::string_view profile_format = "collsim-profile";
+inline constexpr int profile_format_version = 1;
+
+struct Estimate {
+  double value = 0;   ///< in the parameter's unit
+  double spread = 0;  ///< the standard deviation of its logarithm
+  std::string source;
+};
+
+/// Values of the physical parameters. A model without its own value takes its family's, and a
+/// family without one the parameter's typical value.
+struct Profile {
+  std::string name;
+  std::map<std::string, Estimate, std::less<>> parameters;
+
+  Estimate find(const ParameterSpec& spec, std::string_view model) const;
+
+  /// This profile with `other`'s values on top.
+  Profile overlaid_with(const Profile& other) const;
+};
+
+/// The profile that predictions use unless they are given one.
+const Profile& shipped_profile();
+
+/// What is known of each part before any fit, from its makers and its libraries.
+const Profile& prior_profile();
+
+/// Reads a value such as "2.5us" or "30GB/s", and checks it against the parameter's bounds.
+double parse_parameter(const ParameterSpec& spec, std::string_view text);
+
+Profile read_profile(const TextFile& file);
+std::string write_profile(const Profile& profile);
+
+}  // namespace collsim

@@ -1,0 +1,31 @@
+#include "collsim/simulator/schedule/transfers.hpp"
+
+#include "collsim/core/error.hpp"
+
+namespace collsim {
+
+void TransferList::check_count(double transfers) {
+  if (transfers <= most_transfers) return;
+  throw InputError(
+      "simulating every transfer would take {:.3g} of them, past the limit of {}. Use fewer ranks, "
+      "a smaller size, or --detail stream with a ring or a tree",
+      transfers, most_transfers);
+}
+
+TransferId TransferList::add(const Transfer& transfer, std::span<const Wait> waits) {
+  check_count(size() + 1);
+  transfers_.push_back(transfer);
+  for (const Wait& wait : waits) {
+    if (wait.transfer >= 0) waits_.push_back(wait);
+  }
+  first_wait_.push_back(waits_.size());
+  return size() - 1;
+}
+
+std::string TransferList::name_of(TransferId id) const {
+  if (names_) return names_(id);
+  return fmt::format("transfer {} from rank {} to rank {}", id, transfers_[id].from,
+                     transfers_[id].to);
+}
+
+}  // namespace collsim

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collsim/core/launch.hpp"
+#include "collsim/simulator/libraries/planner.hpp"
+#include "collsim/simulator/lowering/resources.hpp"
+#include "collsim/simulator/profile/profile.hpp"
+
+namespace collsim {
+
+enum class Detail : std::uint8_t {
+  stream,  ///< a pipelined collective is one activity; other schedules fall back to chunk
+  chunk,   ///< every slice is one
+};
+
+const NameTable<Detail>& detail_names();
+
+struct Degradation {
+  std::string link;
+  double fraction;
+};
+
+/// A job: the hardware, the ranks on it, and the software that drives them.
+struct System {
+  Topology topology;
+  int gpus_per_node = 0;  ///< the first so many; 0 is all
+  std::vector<Degradation> degradations;
+  std::string split;       ///< as split_ranks() takes it
+  LibraryOptions library;  ///< without a name, the topology's library
+  Launch launch = Launch::process;
+  Detail detail = Detail::stream;
+};
+
+struct Prediction {
+  /// The period of calls issued back to back, which is what benchmarks report.
+  Seconds time{};
+  Seconds device_time{};
+  Seconds startup{};  ///< the part of the device's time before the first byte moves
+
+  std::string algorithm;
+  std::string protocol;
+  int channels = 0;
+  Bytes chunk = 0;
+  std::string reason;
+  std::optional<Seconds> library_estimate;
+
+  /// The busiest link's name, or else "launch", "latency" or "channels".
+  std::string bottleneck;
+  std::string busiest_resource;
+  double utilisation = 0;  ///< of the busiest resource
+
+  std::vector<std::string> parameters;  ///< the keys that the time depends on
+};
+
+struct Explanation {
+  /// These three add up to the predicted time.
+  Seconds launch{};
+  Seconds latency{};
+  Seconds transfer{};
+  /// Every way in which the library could have run the call, fastest first.
+  std::vector<Prediction> alternatives;
+};
+
+/// Predicts calls on one system. Planning is done once; a simulator may be shared among threads.
+class Simulator {
+ public:
+  Simulator(const System& system, Warnings& warnings);
+  Simulator(const Simulator&) = delete;
+  Simulator& operator=(const Simulator&) = delete;
+  ~Simulator() = default;
+
+  /// The ranks in the first group.
+  int ranks() const { return groups_.front().ranks(); }
+  int group_count() const { return static_cast<int>(groups_.size()); }
+  const Cluster& cluster() const { return cluster_; }
+  const std::string& library() const { return library_; }
+
+  /// What the library does in the first group.
+  Plan plan(const Call& call) const { return plan(0, call); }
+
+  /// All groups make the call at once, and the slowest gives the time.
+  Prediction predict(const Call& call, const Profile& profile = shipped_profile()) const;
+  /// The period or the device's time alone, without the work of naming a bottleneck.
+  Seconds time(const Call& call, const Profile& profile, bool device_only = false) const;
+  Explanation explain(const Call& call, const Profile& profile = shipped_profile()) const;
+
+ private:
+  Plan plan(int group, const Call& call) const;
+  std::vector<Plan> plans(const Call& call) const;
+  Prediction run(const std::vector<Plan>& plans, const Call& call, const Profile& profile,
+                 bool weightless) const;
+
+  Cluster cluster_;
+  Resources resources_;
+  std::string library_;
+  Launch launch_;
+  Detail detail_;
+  int gpus_on_a_host_ = 0;
+  std::deque<Communicator> groups_;
+  std::vector<std::unique_ptr<Planner>> planners_;
+};
+
+}  // namespace collsim
