@@ -59,12 +59,11 @@ class ExchangeStream : public Stream {
       const PairCarrier pair = exchange_.carrier_for(flow.from, flow.to, flow.bytes);
       const Cut cut(static_cast<double>(flow.bytes) / pair.parts, pair.carrier.slicing);
       // Only the choice of NIC sets one part apart from another.
-      const bool alike = group_.seat(flow.from).site == group_.seat(flow.to).site;
-      for (int part = 0; part < (alike ? 1 : pair.parts); ++part) {
-        visit(flow,
-              transport_.price({flow.from, flow.to, part, cut.slice_bytes, pair.carrier.mover,
-                                cut.slices_in_message, cut.slices()}),
-              cut, alike ? pair.parts : 1);
+      const int copies = group_.seat(flow.from).site == group_.seat(flow.to).site ? pair.parts : 1;
+      Move move{flow.from,   flow.to, 0, cut.slice_bytes, pair.carrier.mover, cut.slices_in_message,
+                cut.slices()};
+      for (; move.channel < pair.parts; move.channel += copies) {
+        visit(flow, transport_.price(move), cut, copies);
       }
     });
   }
