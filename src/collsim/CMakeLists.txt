@@ -3,7 +3,13 @@ collsim_library(core PUBLIC fmt::fmt nlohmann_json::nlohmann_json Boost::headers
                 PRIVATE pugixml::pugixml)
 collsim_library(topology PUBLIC collsim::core PRIVATE pugixml::pugixml)
 collsim_library(simulator PUBLIC collsim::topology PRIVATE pugixml::pugixml)
-collsim_library(calibration PUBLIC collsim::simulator PRIVATE PkgConfig::re2)
+collsim_library(calibration PUBLIC collsim::simulator PRIVATE PkgConfig::re2 Eigen3::Eigen)
+collsim_library(report PUBLIC collsim::calibration)
+collsim_library(cli PUBLIC collsim::report PRIVATE CLI11::CLI11)
+target_compile_definitions(collsim_cli PRIVATE COLLSIM_VERSION="${PROJECT_VERSION}")
+
+add_executable(collsim cli/main.cpp)
+target_link_libraries(collsim PRIVATE collsim::cli)
 
 collsim_embed(collsim_topology presets)
 collsim_embed(collsim_simulator profiles)

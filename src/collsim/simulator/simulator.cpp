@@ -17,14 +17,6 @@ Cluster build_cluster(const System& system) {
   return cluster;
 }
 
-void check_gpus_per_node(const System& system) {
-  int most = 0;
-  for (const NodeType& type : system.topology.node_types) most = std::max(most, type.gpu_count());
-  if (system.gpus_per_node <= most) return;
-  throw InputError("a node of {} has {}, not {}. Lower --gpus-per-node, or choose another topology",
-                   quote(system.topology.name), counted(most, "GPU"), system.gpus_per_node);
-}
-
 void check_call(const Call& call, int ranks) {
   if (call.size < 0 || call.size > largest_size) {
     throw InputError("a size of {} bytes is out of range. Give 0 to {}", call.size,
@@ -88,6 +80,14 @@ void name_bottleneck(Prediction& prediction, const Loads& loads, const Resources
 
 }  // namespace
 
+void check_gpus_per_node(const System& system) {
+  int most = 0;
+  for (const NodeType& type : system.topology.node_types) most = std::max(most, type.gpu_count());
+  if (system.gpus_per_node <= most) return;
+  throw InputError("a node of {} has {}, not {}. Lower --gpus-per-node, or choose another topology",
+                   quote(system.topology.name), counted(most, "GPU"), system.gpus_per_node);
+}
+
 const NameTable<Detail>& detail_names() {
   static const NameTable<Detail> names("level of detail",
                                        {{"stream", Detail::stream}, {"chunk", Detail::chunk}});
@@ -113,7 +113,10 @@ Simulator::Simulator(const System& system, Warnings& warnings)
     }
   }
   LibraryOptions options = system.library;
-  if (options.library.empty()) options.library = system.topology.library;
+  if (options.library.empty() ||
+      system.topology.library.starts_with(lower(options.library) + "@")) {
+    options.library = system.topology.library;
+  }
   if (options.library.empty()) options.library = usual_library(cluster_);
   library_ = options.library;
   for (std::vector<int> members : split_ranks(nodes, system.split)) {
@@ -135,15 +138,17 @@ Plan Simulator::plan(int group, const Call& call) const {
           .wiring = {&no_routes}};
 }
 
-std::vector<Plan> Simulator::plans(const Call& call) const {
-  std::vector<Plan> all;
-  all.reserve(groups_.size());
-  for (int group = 0; group < group_count(); ++group) all.push_back(plan(group, call));
-  return all;
+PlannedCall Simulator::prepare(const Call& call, Timing timing) const {
+  PlannedCall planned{call, timing};
+  planned.plans.reserve(groups_.size());
+  for (int group = 0; group < group_count(); ++group) planned.plans.push_back(plan(group, call));
+  return planned;
 }
 
-Prediction Simulator::run(const std::vector<Plan>& plans, const Call& call, const Profile& profile,
-                          bool weightless) const {
+Prediction Simulator::run(const PlannedCall& planned, const Profile& profile,
+                          Purpose purpose) const {
+  const Call& call = planned.call;
+  const std::vector<Plan>& plans = planned.plans;
   ProfileView view(profile);
   Engine engine(resources_.capacities());
   Loads loads(resources_);
@@ -151,8 +156,8 @@ Prediction Simulator::run(const std::vector<Plan>& plans, const Call& call, cons
   std::vector<std::unique_ptr<Stream>> streams;
   std::vector<std::size_t> in_chunks;
   for (std::size_t g = 0; g < plans.size(); ++g) {
-    Transport& transport =
-        transports.emplace_back(groups_[g], plans[g].wiring, resources_, view, weightless);
+    Transport& transport = transports.emplace_back(groups_[g], plans[g].wiring, resources_, view,
+                                                   purpose == Purpose::latency);
     auto stream =
         detail_ == Detail::stream ? make_stream(plans[g].schedule, call, transport) : nullptr;
     stream ? streams.push_back(std::move(stream)) : in_chunks.push_back(g);
@@ -178,23 +183,19 @@ Prediction Simulator::run(const std::vector<Plan>& plans, const Call& call, cons
     prediction.device_time =
         std::max(prediction.device_time, prediction.startup + Seconds(engine.finish_time(end)));
   }
-  prediction.time =
-      std::max(prediction.device_time, issue_time(launch_, gpus_on_a_host_, first, view));
-  name_bottleneck(prediction, loads, resources_);
+  prediction.time = prediction.device_time;
+  if (planned.timing == Timing::period) {
+    prediction.time = std::max(prediction.time, issue_time(launch_, gpus_on_a_host_, first, view));
+  }
+  if (purpose == Purpose::bottleneck) name_bottleneck(prediction, loads, resources_);
   prediction.parameters = view.keys_read();
   return prediction;
 }
 
-Seconds Simulator::time(const Call& call, const Profile& profile, bool device_only) const {
-  const Prediction prediction = run(plans(call), call, profile, false);
-  return device_only ? prediction.device_time : prediction.time;
-}
-
-Prediction Simulator::predict(const Call& call, const Profile& profile) const {
-  const std::vector<Plan> chosen = plans(call);
-  Prediction prediction = run(chosen, call, profile, false);
+Prediction Simulator::predict(const PlannedCall& call, const Profile& profile) const {
+  Prediction prediction = run(call, profile, Purpose::bottleneck);
   if (prediction.bottleneck.empty()) {
-    const Seconds latency = run(chosen, call, profile, true).device_time - prediction.startup;
+    const Seconds latency = run(call, profile, Purpose::latency).device_time - prediction.startup;
     const bool mostly_latency = 2 * latency >= prediction.device_time - prediction.startup;
     prediction.bottleneck = mostly_latency ? "latency" : "channels";
   }
@@ -202,10 +203,11 @@ Prediction Simulator::predict(const Call& call, const Profile& profile) const {
 }
 
 Explanation Simulator::explain(const Call& call, const Profile& profile) const {
-  const std::vector<Plan> chosen = plans(call);
-  const Prediction whole = run(chosen, call, profile, false);
+  const PlannedCall planned = prepare(call);
+  const std::vector<Plan>& chosen = planned.plans;
+  const Prediction whole = simulate(planned, profile);
   const Seconds unloaded =
-      std::min(whole.device_time, run(chosen, call, profile, true).device_time);
+      std::min(whole.device_time, run(planned, profile, Purpose::latency).device_time);
   Explanation explanation{.launch = whole.startup + whole.time - whole.device_time,
                           .latency = unloaded - whole.startup,
                           .transfer = whole.device_time - unloaded};
@@ -225,8 +227,9 @@ Explanation Simulator::explain(const Call& call, const Profile& profile) const {
       way.push_back(same != own.end() ? *same : chosen[g]);
     }
   }
-  for (const std::vector<Plan>& way : ways)
-    explanation.alternatives.push_back(run(way, call, profile, false));
+  for (std::vector<Plan>& way : ways) {
+    explanation.alternatives.push_back(simulate({call, Timing::period, std::move(way)}, profile));
+  }
   std::ranges::stable_sort(explanation.alternatives, {}, &Prediction::time);
   return explanation;
 }

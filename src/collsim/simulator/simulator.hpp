@@ -36,8 +36,22 @@ struct System {
   Detail detail = Detail::stream;
 };
 
+/// Refuses more GPUs in a node than any node has.
+void check_gpus_per_node(const System& system);
+
+enum class Timing : std::uint8_t {
+  period,  ///< of calls issued back to back, which is what benchmarks report
+  device,  ///< of one call's kernel, which is what profilers report
+};
+
+/// A call with each group's plan for it. It can be simulated under any profile.
+struct PlannedCall {
+  Call call;
+  Timing timing;
+  std::vector<Plan> plans;
+};
+
 struct Prediction {
-  /// The period of calls issued back to back, which is what benchmarks report.
   Seconds time{};
   Seconds device_time{};
   Seconds startup{};  ///< the part of the device's time before the first byte moves
@@ -83,17 +97,27 @@ class Simulator {
   /// What the library does in the first group.
   Plan plan(const Call& call) const { return plan(0, call); }
 
+  PlannedCall prepare(const Call& call, Timing timing = Timing::period) const;
+
   /// All groups make the call at once, and the slowest gives the time.
-  Prediction predict(const Call& call, const Profile& profile = shipped_profile()) const;
-  /// The period or the device's time alone, without the work of naming a bottleneck.
-  Seconds time(const Call& call, const Profile& profile, bool device_only = false) const;
+  Prediction predict(const PlannedCall& call, const Profile& profile) const;
+  Prediction predict(const Call& call, const Profile& profile = shipped_profile()) const {
+    return predict(prepare(call), profile);
+  }
+  /// The same without the work of naming a bottleneck.
+  Prediction simulate(const PlannedCall& call, const Profile& profile) const {
+    return run(call, profile, Purpose::time);
+  }
+  Seconds time(const Call& call, const Profile& profile, bool device_only = false) const {
+    return simulate(prepare(call, device_only ? Timing::device : Timing::period), profile).time;
+  }
   Explanation explain(const Call& call, const Profile& profile = shipped_profile()) const;
 
  private:
+  enum class Purpose : std::uint8_t { time, bottleneck, latency };
+
   Plan plan(int group, const Call& call) const;
-  std::vector<Plan> plans(const Call& call) const;
-  Prediction run(const std::vector<Plan>& plans, const Call& call, const Profile& profile,
-                 bool weightless) const;
+  Prediction run(const PlannedCall& planned, const Profile& profile, Purpose purpose) const;
 
   Cluster cluster_;
   Resources resources_;

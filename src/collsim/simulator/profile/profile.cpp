@@ -7,6 +7,7 @@
 #include "collsim/core/embedded.hpp"
 #include "collsim/core/json_reader.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/topology/topology.hpp"
 
 namespace collsim {
 namespace {
@@ -16,6 +17,26 @@ Profile read_embedded(std::string_view name) {
   const auto file = std::ranges::find(files, name, &EmbeddedFile::name);
   ensure(file != files.end(), "a built-in profile is missing");
   return read_profile({std::string(name), std::string(file->text)});
+}
+
+double parse_spread(std::string_view text) {
+  const double spread = parse_fraction(text);
+  if (spread < 0 || spread > 3)
+    throw InputError("{} is out of range. Give 0% to 300%", quote(text));
+  return spread;
+}
+
+FittedRun read_fitted_run(const JsonValue& run) {
+  run.allow_only(
+      {"file", "topology", "collective", "nodes", "ranks", "smallest_bytes", "largest_bytes"});
+  return {
+      run.at("file").text(),
+      run.at("topology").text(),
+      run.at("collective").as([](std::string_view name) { return collective_names().parse(name); }),
+      run.at("nodes").count(1, most_gpus),
+      run.at("ranks").count(1, most_gpus),
+      run.at("smallest_bytes").as(parse_size),
+      run.at("largest_bytes").as(parse_size)};
 }
 
 }  // namespace
@@ -29,6 +50,10 @@ Estimate Profile::find(const ParameterSpec& spec, std::string_view model) const 
 
 Profile Profile::overlaid_with(const Profile& other) const {
   Profile result = other;
+  if (other.fitted_on.empty()) {
+    result.fitted_on = fitted_on;
+    result.is_of_one_site = is_of_one_site;
+  }
   for (const auto& [key, estimate] : parameters) {
     // A value for the whole family is meant for all of its models.
     if (!other.parameters.contains(spec_of(key).key())) result.parameters.emplace(key, estimate);
@@ -63,8 +88,13 @@ double parse_parameter(const ParameterSpec& spec, std::string_view text) {
 Profile read_profile(const TextFile& file) {
   const JsonValue root = JsonValue::parse(file);
   root.expect_format(profile_format, profile_format_version);
-  root.allow_only({"format", "version", "name", "parameters"});
+  root.allow_only({"format", "version", "name", "one_site", "scatter", "fitted_on", "parameters"});
   Profile profile{.name = root.text_or("name", file.name)};
+  if (const auto flag = root.find("one_site")) profile.is_of_one_site = flag->flag();
+  if (const auto scatter = root.find("scatter")) profile.scatter = scatter->as(parse_spread);
+  if (const auto runs = root.find("fitted_on")) {
+    for (const JsonValue& run : runs->items()) profile.fitted_on.push_back(read_fitted_run(run));
+  }
   const JsonValue parameters = root.at("parameters");
   for (const std::string& key : parameters.keys()) {
     const JsonValue entry = parameters.at(key);
@@ -73,7 +103,7 @@ Profile read_profile(const TextFile& file) {
     estimate.value = entry.at("value").as(
         [&](std::string_view text) { return parse_parameter(spec_of(key), text); });
     const auto spread = entry.find("spread");
-    estimate.spread = spread ? spread->as(parse_fraction) : spec_of(key).spread;
+    estimate.spread = spread ? spread->as(parse_spread) : spec_of(key).spread;
     estimate.source = entry.text_or("source", "");
   }
   return profile;
@@ -84,7 +114,19 @@ std::string write_profile(const Profile& profile) {
   Json root{{"format", profile_format},
             {"version", profile_format_version},
             {"name", profile.name},
-            {"parameters", Json::object()}};
+            {"one_site", profile.is_of_one_site},
+            {"scatter", fmt::format("{:.3g}%", 100 * profile.scatter)},
+            {"parameters", Json::object()},
+            {"fitted_on", Json::array()}};
+  for (const FittedRun& run : profile.fitted_on) {
+    root["fitted_on"].push_back({{"file", run.file},
+                                 {"topology", run.topology},
+                                 {"collective", name_of(run.collective)},
+                                 {"nodes", run.nodes},
+                                 {"ranks", run.ranks},
+                                 {"smallest_bytes", run.smallest},
+                                 {"largest_bytes", run.largest}});
+  }
   for (const auto& [key, estimate] : profile.parameters) {
     Json& entry = root["parameters"][key];
     entry["value"] = fmt::format("{:.5g}{}", estimate.value, symbol_of(spec_of(key).unit));

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "collsim/core/collective.hpp"
 #include "collsim/core/files.hpp"
 #include "collsim/simulator/profile/parameters.hpp"
 
@@ -14,8 +15,19 @@ inline constexpr int profile_format_version = 1;
 
 struct Estimate {
   double value = 0;   ///< in the parameter's unit
-  double spread = 0;  ///< the standard deviation of its logarithm
+  double spread = 0;  ///< the standard deviation of its logarithm, from one site to another
   std::string source;
+};
+
+/// One of the runs that a profile was fitted to.
+struct FittedRun {
+  std::string file;
+  std::string topology;
+  Collective collective;
+  int nodes;
+  int ranks;
+  Bytes smallest;
+  Bytes largest;
 };
 
 /// Values of the physical parameters. A model without its own value takes its family's, and a
@@ -23,6 +35,11 @@ struct Estimate {
 struct Profile {
   std::string name;
   std::map<std::string, Estimate, std::less<>> parameters;
+  std::vector<FittedRun> fitted_on;
+  /// Whether those runs come from the cluster that is to be predicted.
+  bool is_of_one_site = false;
+  /// The standard deviation of log(measured / predicted) that no parameter accounts for.
+  double scatter = 0.05;
 
   Estimate find(const ParameterSpec& spec, std::string_view model) const;
 

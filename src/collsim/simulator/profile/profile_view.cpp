@@ -2,12 +2,42 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "collsim/core/text.hpp"
 
 namespace collsim {
 
 std::string part_name(const Device& device) {
   const int capability = device.kind == DeviceKind::gpu ? compute_capability(device) : 0;
   return capability > 0 ? fmt::format("sm{}", capability / 10 * 10) : device.model;
+}
+
+void check_profile_suits(const Profile& profile, const Topology& topology, Warnings& warnings) {
+  std::set<std::string> present;
+  for (const NodeType& type : topology.node_types) {
+    for (const Device& device : type.devices) present.insert(part_name(device));
+  }
+  std::set<std::string> gpus;
+  for (const auto& [key, estimate] : profile.parameters) {
+    if (key.starts_with("gpu.") && !model_in(key).empty()) gpus.emplace(model_in(key));
+  }
+  if (!gpus.empty() &&
+      std::ranges::none_of(gpus, [&](const std::string& gpu) { return present.contains(gpu); })) {
+    throw InputError(
+        "this profile is for other hardware: {} has no {} GPUs. Drop --profile, or calibrate on "
+        "this system",
+        quote(topology.name), fmt::join(gpus, " or "));
+  }
+  if (profile.is_of_one_site && !profile.fitted_on.empty() &&
+      std::ranges::count(profile.fitted_on, topology.name, &FittedRun::topology) == 0) {
+    warn_once(warnings,
+              fmt::format("the profile was fitted on other hardware, {}. Its values hold only for "
+                          "the parts that {} shares",
+                          quote(profile.fitted_on.front().topology), quote(topology.name)));
+  }
 }
 
 ProfileView::Part ProfileView::part_named(const std::string& model) {

@@ -13,6 +13,9 @@ namespace collsim {
 /// The name under which a profile holds a device's parameters. GPUs of one generation share them.
 std::string part_name(const Device& device);
 
+/// Refuses a profile that was made for other GPUs, and warns of one from another machine.
+void check_profile_suits(const Profile& profile, const Topology& topology, Warnings& warnings);
+
 /// One prediction's quick access to a profile, in seconds and bytes. It notes what was read.
 class ProfileView {
  public:

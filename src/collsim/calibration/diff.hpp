@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "collsim/calibration/measurement.hpp"
+
+namespace collsim {
+
+/// One size under the same conditions, before and after. Repeated rows count as their median.
+struct Change {
+  std::optional<Collective> collective;
+  int ranks;  ///< 0 if the files do not settle it
+  Bytes size;
+  std::string algorithm;
+  std::string old_library;
+  std::string new_library;
+  Seconds old_time;
+  Seconds new_time;
+  double tolerance;
+
+  /// Positive where the new run is slower.
+  double fraction() const { return new_time / old_time - 1; }
+  bool regressed() const { return fraction() > tolerance + 1e-12; }
+};
+
+/// "5%" or "0.05". A bare 5 could mean either, and is refused.
+double parse_tolerance(std::string_view text);
+
+/// Matches rows by collective, ranks, layout, algorithm and size. Those without a match get a
+/// warning. The usual tolerance is 5%, and 15% for MSCCL++'s latency checks.
+std::vector<Change> diff_runs(std::span<const Run> old_runs, std::span<const Run> new_runs,
+                              std::optional<double> tolerance, Warnings& warnings);
+
+/// The same from each library version among the runs to the next higher one.
+std::vector<Change> diff_versions(std::span<const Run> runs, std::optional<double> tolerance,
+                                  Warnings& warnings);
+
+}  // namespace collsim

@@ -1,0 +1,132 @@
+#include "collsim/calibration/setup.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "collsim/core/text.hpp"
+#include "collsim/topology/overrides.hpp"
+
+namespace collsim {
+namespace {
+
+struct Shape {
+  int nodes;
+  int gpus_per_node;
+};
+
+std::pair<std::string_view, std::string_view> halves_of(std::string_view assignment,
+                                                        std::string_view example) {
+  const auto equals = assignment.find('=');
+  if (equals == std::string_view::npos) {
+    throw InputError("{} has no value. Write it as in {}", quote(assignment), example);
+  }
+  return {trim(assignment.substr(0, equals)), trim(assignment.substr(equals + 1))};
+}
+
+std::string describe_ranks(const Run& run) {
+  if (run.least_ranks == run.most_ranks) return counted(run.least_ranks, "rank");
+  if (run.most_ranks >= most_gpus) return fmt::format("{} ranks or more", run.least_ranks);
+  return fmt::format("{} to {} ranks", run.least_ranks, run.most_ranks);
+}
+
+/// Fills in what neither the flags nor the file state, from the ranks that the rows allow.
+Shape complete(Shape known, const Run& run, const Topology& topology, Warnings& warnings) {
+  const int full = topology.node_types.front().gpu_count();
+  const int width = known.gpus_per_node > 0 ? known.gpus_per_node : full;
+  const Shape usual{known.nodes > 0 ? known.nodes : topology.node_count(), known.gpus_per_node};
+  if (known.nodes > 0 && known.gpus_per_node > 0) return known;
+  if (run.least_ranks == 0) {
+    if (known.nodes == 0) {
+      warn_once(warnings,
+                fmt::format("{} does not state its ranks. Taking {} of {}; --nodes and "
+                            "--gpus-per-node say otherwise",
+                            run.where.file, counted(usual.nodes, "node"), counted(width, "GPU")));
+    }
+    return usual;
+  }
+  const auto allows = [&](std::int64_t ranks) {
+    return run.least_ranks <= ranks && ranks <= run.most_ranks;
+  };
+  const bool exact = run.least_ranks == run.most_ranks;
+  if (known.nodes > 0) {
+    const bool fills_evenly =
+        exact && run.least_ranks % known.nodes == 0 && run.least_ranks / known.nodes < full;
+    return fills_evenly && run.nodes == 0 ? Shape{known.nodes, run.least_ranks / known.nodes}
+                                          : usual;
+  }
+  if (known.gpus_per_node == 0 && topology.node_count() > 1 && allows(topology.gpu_count()))
+    return usual;
+  if (exact && known.gpus_per_node == 0 && run.least_ranks <= full) return {1, run.least_ranks};
+  const int fewest = divide_up(run.least_ranks, width);
+  if (fewest == run.most_ranks / width) return {fewest, width};
+  throw InputError(
+      "the rows are of {}, which settles no number of nodes with {} each. Give --nodes "
+      "and --gpus-per-node",
+      describe_ranks(run), counted(width, "GPU"));
+}
+
+LibraryOptions merged(LibraryOptions given, const Run& run) {
+  const LibraryOptions stated{.library = run.library};
+  const bool same_library =
+      given.library.empty() || run.library.empty() || folded(given.name()) == folded(stated.name());
+  if (!same_library) return given;
+  if (given.version().empty() && !run.library.empty()) given.library = run.library;
+  if (given.algorithm.empty()) given.algorithm = run.algorithm;
+  if (given.protocol.empty()) given.protocol = run.protocol;
+  given.settings.insert(run.settings.begin(), run.settings.end());
+  return given;
+}
+
+}  // namespace
+
+void Setup::set(std::string_view assignment) {
+  const auto [key, value] = halves_of(assignment, "--set nic.count=4");
+  const std::string variable = upper(key);
+  if (std::ranges::any_of(std::array{"NCCL_", "RCCL_", "HCCL_", "OMPI_"},
+                          [&](const char* prefix) { return variable.starts_with(prefix); })) {
+    library.settings[variable] = value;
+  } else {
+    set_hardware(topology, key, value);
+  }
+}
+
+void Setup::degrade(std::string_view assignment) {
+  const auto [link, fraction] = halves_of(assignment, "--degrade nic:0:1=0.5");
+  degradations.push_back({std::string(link), parse_fraction(fraction)});
+}
+
+System Setup::system() const {
+  System system{topology, gpus_per_node, degradations,
+                split,    library,       launch.value_or(Launch::process),
+                detail};
+  if (nodes > 0) set_node_count(system.topology, nodes);
+  return system;
+}
+
+System Setup::system_for(const Run& run, Warnings& warnings) const {
+  const Shape shape = complete(
+      {nodes > 0 ? nodes : run.nodes, gpus_per_node > 0 ? gpus_per_node : run.gpus_per_node}, run,
+      topology, warnings);
+  Setup whole = *this;
+  whole.nodes = shape.nodes;
+  whole.gpus_per_node = shape.gpus_per_node;
+  whole.library = merged(library, run);
+  if (split.empty()) whole.split = run.split;
+  if (!launch) whole.launch = run.launch;
+  return whole.system();
+}
+
+Collective collective_of(const Run& run, std::optional<Collective> given) {
+  if (run.collective) return *run.collective;
+  std::vector<std::string_view> names;
+  std::ranges::transform(run.possible_collectives, std::back_inserter(names),
+                         [](Collective collective) { return name_of(collective); });
+  if (given && (names.empty() || std::ranges::count(run.possible_collectives, *given) > 0))
+    return *given;
+  if (names.empty()) throw InputError("the collective is not stated. Give --collective");
+  throw InputError("these rows fit {}. Give one of those as --collective",
+                   fmt::join(names, " or "));
+}
+
+}  // namespace collsim

@@ -1,0 +1,75 @@
+#include "collsim/cli/commands.hpp"
+
+#include <algorithm>
+
+#include "collsim/cli/inputs.hpp"
+#include "collsim/report/reports.hpp"
+#include "collsim/topology/dot.hpp"
+#include "collsim/topology/topology_json.hpp"
+
+namespace collsim::cli {
+
+Outcome simulate(const Arguments& arguments, Warnings& warnings) {
+  const Setup setup = setup_from(arguments, warnings);
+  const std::vector<Call> calls = calls_from(arguments, setup);
+  const Profile profile = profile_from(arguments, setup.topology, warnings);
+  return {
+      report_simulation(Simulator(setup.system(), warnings), calls, profile, arguments.explain)};
+}
+
+Outcome compare(const Arguments& arguments, Warnings& warnings) {
+  const Setup setup = setup_from(arguments, warnings);
+  const auto series =
+      place_runs(read_runs(arguments.files, arguments.format, warnings), setup, warnings);
+  return {report_comparison(
+      compare(series, profile_from(arguments, setup.topology, warnings), warnings))};
+}
+
+Outcome diff(const Arguments& arguments, Warnings& warnings) {
+  if (arguments.files.size() > 2) throw InputError("diff takes one file or two: OLD [NEW]");
+  std::optional<double> tolerance;
+  if (!arguments.tolerance.empty()) tolerance = parse_tolerance(arguments.tolerance);
+  const auto read = [&](std::size_t index) {
+    std::vector<Run> runs = read_runs({&arguments.files[index], 1}, arguments.format, warnings);
+    for (Run& run : runs) {
+      if (!arguments.collective.empty())
+        run.collective = located(run.where, [&] {
+          return collective_of(run, collective_names().parse(arguments.collective));
+        });
+    }
+    return runs;
+  };
+  const std::vector<Run> first = read(0);
+  const std::vector<Change> changes = arguments.files.size() == 2
+                                          ? diff_runs(first, read(1), tolerance, warnings)
+                                          : diff_versions(first, tolerance, warnings);
+  return {report_changes(changes), std::ranges::none_of(changes, &Change::regressed)};
+}
+
+Outcome list_topologies(const Arguments& /*arguments*/, Warnings& /*warnings*/) {
+  return {report_presets()};
+}
+
+Outcome show_topology(const Arguments& arguments, Warnings& warnings) {
+  const System system = setup_from(arguments, warnings).system();
+  return {report_topology(system)};
+}
+
+Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
+  const System system = setup_from(arguments, warnings).system();
+  write_file(arguments.output, write_topology_json(system.topology));
+  return {report_topology(system)};
+}
+
+Outcome export_topology(const Arguments& arguments, Warnings& warnings) {
+  static const NameTable<std::string (*)(const Topology&)> writers(
+      "format", {{"json", write_topology_json}, {"dot", write_topology_dot}});
+  const auto write =
+      writers.parse(arguments.export_format.empty() ? "json" : arguments.export_format);
+  const std::string text = write(setup_from(arguments, warnings).system().topology);
+  if (arguments.output.empty()) return {{text}};
+  write_file(arguments.output, text);
+  return {};
+}
+
+}  // namespace collsim::cli

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "collsim/cli/arguments.hpp"
+
+namespace collsim::cli {
+
+Outcome simulate(const Arguments& arguments, Warnings& warnings);
+Outcome compare(const Arguments& arguments, Warnings& warnings);
+Outcome calibrate(const Arguments& arguments, Warnings& warnings);
+Outcome diagnose(const Arguments& arguments, Warnings& warnings);
+Outcome diff(const Arguments& arguments, Warnings& warnings);
+Outcome list_topologies(const Arguments& arguments, Warnings& warnings);
+Outcome show_topology(const Arguments& arguments, Warnings& warnings);
+Outcome export_topology(const Arguments& arguments, Warnings& warnings);
+Outcome import_topology(const Arguments& arguments, Warnings& warnings);
+
+}  // namespace collsim::cli

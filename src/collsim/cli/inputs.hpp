@@ -1,0 +1,15 @@
+#pragma once
+
+#include "collsim/calibration/setup.hpp"
+#include "collsim/cli/arguments.hpp"
+
+namespace collsim::cli {
+
+Setup setup_from(const Arguments& arguments, Warnings& warnings);
+
+/// The shipped profile, under the user's if there is one.
+Profile profile_from(const Arguments& arguments, const Topology& topology, Warnings& warnings);
+
+std::vector<Call> calls_from(const Arguments& arguments, const Setup& setup);
+
+}  // namespace collsim::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "collsim/calibration/compare.hpp"
+#include "collsim/calibration/diff.hpp"
+#include "collsim/report/report.hpp"
+
+namespace collsim {
+
+Report report_presets();
+Report report_topology(const System& system);
+
+/// Predicts each call, and with `explain` says where its time goes.
+Report report_simulation(const Simulator& simulator, std::span<const Call> calls,
+                         const Profile& profile, bool explain);
+
+Report report_comparison(const Comparison& comparison);
+Report report_changes(std::span<const Change> changes);
+
+}  // namespace collsim

@@ -1,0 +1,51 @@
+#include "collsim/simulator/pair_sizes.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "collsim/core/text.hpp"
+
+namespace collsim {
+namespace {
+
+constexpr std::size_t most_ranks = 4096;
+
+bool starts_as_number(std::string_view cell) {
+  return cell.find_first_of("0123456789+-.") == 0;
+}
+
+}  // namespace
+
+Call read_pair_sizes(const TextFile& file) {
+  Call call{.collective = Collective::alltoall};
+  std::vector<std::vector<Bytes>> rows;
+  int number = 0;
+  for (const std::string_view line : lines_of(file.text)) {
+    ++number;
+    const auto cells = split(line.substr(0, line.find('#')), ",; \t\"");
+    if (cells.empty() || (rows.empty() && !starts_as_number(cells.front()))) continue;
+    located({file.name, number}, [&] {
+      if (cells.size() > most_ranks) {
+        throw InputError("{} sizes are past the limit of {} ranks", cells.size(), most_ranks);
+      }
+      if (!rows.empty() && cells.size() != rows.front().size()) {
+        throw InputError(
+            "this row has {} sizes and the first has {}. Give one for each rank, "
+            "0 where nothing is sent, without thousands separators",
+            cells.size(), rows.front().size());
+      }
+      std::vector<Bytes>& row = rows.emplace_back(cells.size());
+      std::ranges::transform(cells, row.begin(), parse_size);
+      call.size = std::max(call.size, std::reduce(row.begin(), row.end()));
+    });
+  }
+  if (rows.empty() || rows.size() != rows.front().size()) {
+    throw InputError("{}: found {} of {}. Give a row and a column for each rank, without labels",
+                     file.name, counted(std::ssize(rows), "row"),
+                     counted(rows.empty() ? 0 : std::ssize(rows.front()), "size"));
+  }
+  call.pair_sizes = std::make_shared<const std::vector<std::vector<Bytes>>>(std::move(rows));
+  return call;
+}
+
+}  // namespace collsim

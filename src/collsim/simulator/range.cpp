@@ -1,0 +1,85 @@
+#include "collsim/simulator/range.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace collsim {
+namespace {
+
+/// Nine in ten normal values lie within so many standard deviations.
+constexpr double ninety_percent = 1.645;
+/// Moving every parameter at once overstates what independent ones do. This many standard
+/// deviations each, with the next figure, hold nine in ten held-out points (docs/accuracy.md).
+constexpr double joint_deviations = 1.0;
+/// The standard deviation of log(time) that each doubling of ranks past the fitted ones adds.
+constexpr double drift_per_doubling = 0.03;
+/// So many doublings from a site's own data, it says no more than other sites' data does.
+constexpr double doublings_of_reach = 4;
+
+double faster_by(const ParameterSpec& spec, double value, double log_factor) {
+  const double sign = spec.unit == Unit::microseconds ? -1 : 1;
+  return std::clamp(value * std::exp(sign * log_factor), spec.least, spec.most);
+}
+
+Profile shifted(const Profile& profile, double deviations) {
+  Profile result{.parameters = profile.parameters};
+  for (const ParameterSpec& spec : parameter_specs()) {
+    result.parameters.emplace(spec.key(), Estimate{spec.typical, spec.spread});
+  }
+  for (auto& [key, estimate] : result.parameters) {
+    estimate.value = faster_by(spec_of(key), estimate.value, deviations * estimate.spread);
+  }
+  return result;
+}
+
+double doublings_outside(double value, double least, double most) {
+  return std::max({0.0, std::log2(least / value), std::log2(value / most)});
+}
+
+/// 0 at the conditions under which the profile's own site was measured, and 1 far from them.
+double strangeness(const Profile& profile, const Simulator& simulator, const Call& call) {
+  double nearest = doublings_of_reach;
+  for (const FittedRun& run : profile.fitted_on) {
+    if (!profile.is_of_one_site || run.topology != simulator.cluster().topology().name) continue;
+    const double size = static_cast<double>(std::max<Bytes>(call.size, 1));
+    const bool same_links = (run.nodes > 1) == (simulator.cluster().node_count() > 1);
+    nearest = std::min(nearest, doublings_outside(simulator.ranks(), run.ranks, run.ranks) +
+                                    doublings_outside(size, static_cast<double>(run.smallest),
+                                                      static_cast<double>(run.largest)) /
+                                        2 +
+                                    (run.collective == call.collective ? 0 : 2) +
+                                    (same_links ? 0 : doublings_of_reach));
+  }
+  return nearest / doublings_of_reach;
+}
+
+}  // namespace
+
+RangeFinder::RangeFinder(const Profile& profile)
+    : profile_(profile),
+      fast_(shifted(profile, joint_deviations)),
+      slow_(shifted(profile, -joint_deviations)) {}
+
+Range RangeFinder::around(const Simulator& simulator, const PlannedCall& call,
+                          Seconds predicted) const {
+  int most_ranks = 1;
+  for (const FittedRun& run : profile_.fitted_on) most_ranks = std::max(most_ranks, run.ranks);
+  const double strange = strangeness(profile_, simulator, call.call);
+  const double scatter =
+      std::lerp(profile_.scatter, std::max(profile_.scatter, shipped_profile().scatter), strange);
+  const double drift = drift_per_doubling * doublings_outside(simulator.ranks(), 1, most_ranks);
+  const auto width_to = [&](const Profile& side) {
+    const double parts =
+        strange > 0 ? std::log(simulator.simulate(call, side).time / predicted) : 0;
+    return std::hypot(std::sqrt(strange) * parts, ninety_percent * scatter, ninety_percent * drift);
+  };
+  return {predicted * std::exp(-width_to(fast_)), predicted * std::exp(width_to(slow_))};
+}
+
+const Profile& flawless_profile() {
+  static const Profile profile = shifted({}, std::numeric_limits<float>::max());
+  return profile;
+}
+
+}  // namespace collsim

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "collsim/simulator/simulator.hpp"
+
+namespace collsim {
+
+/// Where a healthy system's measurement should fall nine times in ten.
+struct Range {
+  Seconds low{};
+  Seconds high{};
+};
+
+/// Finds ranges by simulating a site whose parts are all on the fast side, and one on the slow.
+/// The profile must outlive it.
+class RangeFinder {
+ public:
+  explicit RangeFinder(const Profile& profile);
+
+  Range around(const Simulator& simulator, const PlannedCall& call, Seconds predicted) const;
+
+ private:
+  const Profile& profile_;
+  Profile fast_;
+  Profile slow_;
+};
+
+/// Every parameter at its fastest bound, which leaves the limits of the links alone.
+const Profile& flawless_profile();
+
+}  // namespace collsim
