@@ -15,18 +15,22 @@ bool is_intel(std::string_view cpu) {
 double socket_link(std::string_view cpu, const Rules& rules) {
   if (cpu == "amd") return rules.since(19) ? 16 : unlimited;
   if (cpu == "power9") return 32;
-  if (cpu == "arm" || cpu == "broadwell") return 6;
-  if (rules.since(23) && cpu == "sapphire-rapids") return 22;
-  return rules.since(23) && cpu == "emerald-rapids" ? 40 : 10;
+  if (cpu == "arm") return 6;
+  if (!rules.since(6)) return cpu == "broadwell" ? 8 : 12;
+  if (cpu == "broadwell") return 6;
+  if (rules.since(26) && cpu == "sapphire-rapids") return 22;
+  if (rules.since(26) && cpu == "emerald-rapids") return 40;
+  return rules.since(18) ? 10 : 9;
 }
 
 /// NCCL's figure for a link over the link's nominal rate, so that a changed rate carries over.
-double scale_up_share(LinkKind kind, int capability) {
+double scale_up_share(LinkKind kind, int capability, const Rules& rules) {
   if (kind == LinkKind::xgmi) return 48.0 / 64;
-  if (capability >= 100) return 40.1 / 50;
-  if (capability >= 90) return 20.6 / 25;
+  if (capability >= 100) return (rules.since(27) ? 40.1 : 40) / 50;
+  if (capability >= 90 && rules.since(20)) return 20.6 / 25;
   if (capability == 86) return 12 / 14.0625;
-  return capability >= 70 || capability == 0 ? 20.0 / 25 : 18.0 / 20;
+  if (capability > 0 && capability < 70) return 18.0 / 20;
+  return believed_nvlink(rules) / 25;
 }
 
 int index_in(const std::vector<int>& devices, int device) {
@@ -34,6 +38,11 @@ int index_in(const std::vector<int>& devices, int device) {
 }
 
 }  // namespace
+
+double believed_nvlink(const Rules& rules) {
+  if (rules.since(18)) return 20;
+  return rules.since(10) ? 22 : 21;
+}
 
 BelievedNode::BelievedNode(const NodeRoutes& routes, const Rules& rules, bool uses_network,
                            bool shows_nic_copies)
@@ -78,7 +87,7 @@ Speed BelievedNode::believed_speed(const Edge& edge, const Rules& rules,
                                    bool shows_nic_copies) const {
   double gigabytes = edge.bandwidth.GBps();
   if (is_scale_up(edge.kind)) {
-    gigabytes *= scale_up_share(edge.kind, capability_);
+    gigabytes *= scale_up_share(edge.kind, capability_, rules);
   } else if (edge.kind == LinkKind::pcie) {
     gigabytes = std::round(gigabytes * 12 / 15.75 * 100) / 100;
     if (gigabytes > 3) gigabytes = std::round(gigabytes * 2) / 2;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <string>
 #include <vector>
 
 #include "collsim/simulator/libraries/nccl/rules.hpp"
@@ -14,6 +14,9 @@ using Speed = int;
 constexpr Speed speed_of(double gigabytes) {
   return static_cast<Speed>(gigabytes * 1000 + 0.5001);
 }
+
+/// GB/s that a release credits to one NVLink of a V100 or an A100.
+double believed_nvlink(const Rules& rules);
 
 struct BelievedPath {
   /// An edge, and the thousandths of a channel's speed that NCCL books on it.

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 namespace collsim::nccl {
 namespace {
@@ -72,7 +73,10 @@ class Search {
     }
     count_ == 0 ? visit(0, Order::by_number) : visit(previous().gpus.front(), Order::as_before);
     if (count_ > 0 && terms_.same_order) return;
-    for (int gpu = 0; gpu < node_.gpus(); ++gpu) visit(gpu, Order::free);
+    // A ring is the same from wherever it starts. NCCL spends its steps on every start all the
+    // same, but RCCL has its rings worked out beforehand.
+    const int starts = node_.is_amd_gpu() && is_ring() ? 1 : node_.gpus();
+    for (int gpu = 0; gpu < starts; ++gpu) visit(gpu, Order::free);
   }
 
   void enter_by(int nic) {
@@ -154,11 +158,19 @@ class Search {
     const int behind = (gpu + node_.gpus() - 1) % node_.gpus();
     GpuList list{ahead};
     if (behind != ahead && terms_.pattern != Pattern::tree)
-      list.insert(is_ring() ? list.end() : list.begin(), behind);
+      list.insert(is_ring() ? list.begin() : list.end(), behind);
     list.erase(
         std::remove_if(list.begin(), list.end(), [&](int peer) { return visited_[count_][peer]; }),
         list.end());
     return list;
+  }
+
+  /// From each start, the offsets 0, 1, -1, 2, -2 and so on use links of a full mesh that no other
+  /// start uses, if the GPUs are even in number (Walecki's construction).
+  int next_in_zigzag() {
+    const auto length = static_cast<int>(current().gpus.size());
+    const int offset = length % 2 == 1 ? (length + 1) / 2 : node_.gpus() - length / 2;
+    return (current().gpus.front() + offset) % node_.gpus();
   }
 
   GpuList candidates_after(int gpu) {
@@ -188,6 +200,10 @@ class Search {
           return nearness(peer) == nearness(list.front());
         })) {
       std::reverse(list.begin(), list.end());
+    }
+    if (node_.is_amd_gpu() && node_.nics() > 0) {
+      const auto first = std::ranges::find(list, next_in_zigzag());
+      if (first != list.end()) std::rotate(list.begin(), first, first + 1);
     }
     return list;
   }

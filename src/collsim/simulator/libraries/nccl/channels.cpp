@@ -59,21 +59,32 @@ Agreed Channels::agree_on(Graph NodeGraphs::* graph) const {
   return agreed;
 }
 
+const BelievedNode& Channels::oldest_node() const {
+  return *std::ranges::min_element(nodes_, {}, &BelievedNode::capability);
+}
+
+bool Channels::has_mixed_gpus() const {
+  const int oldest = oldest_node().capability();
+  return std::ranges::any_of(nodes_, [&](const BelievedNode& node) {
+    return std::ranges::any_of(node.routes().gpus(), [&](int gpu) {
+      return compute_capability(node.routes().graph().devices()[gpu]) != oldest;
+    });
+  });
+}
+
 void Channels::count_running(const Rules& rules, const Settings& settings) {
   const bool network = communicator_->site_count() > 1;
-  const Generation generation = first_node().generation();
-  running_ = 2 * ring_.count;
-  const bool few_fast = generation >= Generation::hopper && network &&
-                        ring_.terms.intra > speed_of(45) && running_ < 16;
+  const BelievedNode& node = oldest_node();
+  running_ = (rules.since(5) || node.nvlink_speed() > 0 ? 2 : 1) * ring_.count;
+  const bool few_fast = rules.since(18) && node.generation() >= Generation::hopper && network &&
+                        ring_.terms.intra > speed_of(45) && running_ < (rules.since(20) ? 16 : 17);
   // RCCL gives each xGMI link more blocks than NCCL gives an NVLink.
-  if (few_fast || first_node().is_amd_gpu()) running_ *= 2;
-  running_ = std::max(std::min({running_, rules.most_channels, settings.most_channels}),
-                      settings.least_channels);
+  if (few_fast || node.is_amd_gpu()) running_ *= 2;
+  running_ = settings.channel_limits.applied_to(std::min(running_, rules.most_channels));
   if (nvls_.count == 0) return;
-  running_nvls_ = 16;
-  if (generation == Generation::blackwell) running_nvls_ = network ? 32 : 24;
-  running_nvls_ =
-      std::max(std::min(running_nvls_, settings.most_channels), settings.least_channels);
+  int usual = 16;
+  if (node.generation() == Generation::blackwell) usual = network || !rules.since(27) ? 32 : 24;
+  running_nvls_ = settings.block_limits.applied_to(settings.nvls_channels.value_or(usual));
 }
 
 void Channels::count_exchange_channels() {

@@ -24,6 +24,9 @@ class Channels {
 
   const Communicator& communicator() const { return *communicator_; }
   const BelievedNode& first_node() const { return nodes_.front(); }
+  /// The node with the oldest GPUs, whose limits hold for all.
+  const BelievedNode& oldest_node() const;
+  bool has_mixed_gpus() const;
   const NodeGraphs& graphs_of(int layout) const { return graphs_[layout]; }
   const Agreed& ring() const { return ring_; }
   const Agreed& tree() const { return tree_; }

@@ -11,27 +11,51 @@ constexpr int steps_in_all = 1 << 19;
 constexpr int steps_with_any_order = 1 << 14;
 constexpr int steps_with_same_order = 1 << 8;
 
+/// One and two NVLinks are rungs, so these follow the release's figure for a link.
+std::vector<double> rungs_up_to_ampere(const Rules& rules, bool network) {
+  const double nvlink = believed_nvlink(rules);
+  std::vector<double> rungs{nvlink, 18, 15, 12, 10, 9, 7, 6, 5, 4, 3};
+  if (rules.since(7)) rungs.push_back(network && rules.since(10) ? 48 : 2 * nvlink);
+  if (rules.since(8)) rungs.push_back(30);
+  if (network && rules.since(15)) rungs.push_back(28);
+  if (network || !rules.since(10)) rungs.push_back(24);
+  return rungs;
+}
+
+std::vector<double> rungs_from_hopper(const Rules& rules, bool network, bool blackwell) {
+  if (!network && blackwell) return {90, 80, 70, 60, 50, 40, 30, 24, 20, 19, 18};
+  if (!rules.since(18)) {
+    if (network) return {48, 45, 30, 24, 15, 12, 6, 3};
+    return {66, 33, 24, 20, 15, 12, 6, 3};
+  }
+  std::vector<double> rungs{40, 30, 24, 20, 15, 12, 6, 3};
+  if (rules.since(19)) rungs.push_back(network ? 22 : 50);
+  if (!network) {
+    rungs.push_back(60);
+    if (rules.since(21)) rungs.push_back(11);
+    return rungs;
+  }
+  const bool for_800g = blackwell && rules.since(27);
+  rungs.insert(rungs.end(), {48, for_800g ? 45.1 : 45, 42, 17.5});
+  if (for_800g) rungs.push_back(96);
+  return rungs;
+}
+
 /// The speeds that a channel may have, fastest first.
-std::vector<Speed> ladder_for(const BelievedNode& node) {
-  std::vector<double> rungs;
+std::vector<Speed> ladder_for(const BelievedNode& node, const Rules& rules) {
   const bool network = node.nics() > 0;
+  std::vector<double> rungs;
   if (node.is_amd_gpu()) {
     rungs = {48, 24, 20, 18, 15, 12, 10, 9, 7, 6, 5, 4, 3};
-  } else if (node.generation() < Generation::hopper) {
-    rungs = network ? std::vector<double>{48, 30, 28, 24} : std::vector<double>{40, 30};
-    rungs.insert(rungs.end(), {20, 18, 15, 12, 10, 9, 7, 6, 5, 4, 3});
-  } else if (network) {
-    rungs = node.generation() == Generation::hopper ? std::vector<double>{48, 45}
-                                                    : std::vector<double>{96, 48, 45.1};
-    rungs.insert(rungs.end(), {42, 40, 30, 24, 22, 20, 17.5, 15, 12, 6, 3});
-  } else if (node.generation() == Generation::hopper) {
-    rungs = {60, 50, 40, 30, 24, 20, 15, 12, 11, 6, 3};
+  } else if (node.generation() < Generation::hopper || !rules.since(16)) {
+    rungs = rungs_up_to_ampere(rules, network);
   } else {
-    rungs = {90, 80, 70, 60, 50, 40, 30, 24, 20, 19, 18};
+    rungs = rungs_from_hopper(rules, network, node.generation() == Generation::blackwell);
   }
   if (network) rungs.insert(rungs.end(), {2.4, 1.2, 0.24, 0.12});
   std::vector<Speed> ladder(rungs.size());
   std::ranges::transform(rungs, ladder.begin(), speed_of);
+  std::ranges::sort(ladder, std::greater());
   return ladder;
 }
 
@@ -48,8 +72,12 @@ PathType after(PathType type) {
 /// Tries ever looser terms, until nothing better can come of it.
 class Relaxation {
  public:
-  Relaxation(const BelievedNode& node, const Terms& wanted, int cross_nic)
-      : node_(node), wanted_(wanted), cross_nic_(cross_nic), ladder_(ladder_for(node)) {
+  Relaxation(const BelievedNode& node, const Rules& rules, const Terms& wanted, int cross_nic)
+      : node_(node),
+        rules_(rules),
+        wanted_(wanted),
+        cross_nic_(cross_nic),
+        ladder_(ladder_for(node, rules)) {
     for (int gpu = 0; gpu < node.gpus(); ++gpu) {
       for (int peer = 0; peer < node.gpus(); ++peer) {
         if (peer == gpu && node.gpus() > 1) continue;
@@ -133,8 +161,8 @@ class Relaxation {
   }
 
   bool try_orders(Terms terms) {
-    const bool may_simplify =
-        terms.pattern == Pattern::balanced_tree && node_.generation() >= Generation::hopper;
+    const bool may_simplify = terms.pattern == Pattern::balanced_tree &&
+                              node_.generation() >= Generation::hopper && rules_.since(18);
     for (const Pattern pattern : {terms.pattern, Pattern::tree}) {
       terms.pattern = pattern;
       for (const bool same_order : {true, false}) {
@@ -162,8 +190,9 @@ class Relaxation {
   /// A thread block cannot fill a fast channel, so each becomes two.
   void split_fast_channels() {
     const int count = best_.count();
-    const bool enough = node_.capability() > 80 && best_.terms.intra < speed_of(50) && count > 4;
-    if (best_.terms.intra < speed_of(25) || enough) return;
+    const bool enough = node_.capability() > 80 && best_.terms.intra < speed_of(50) &&
+                        (rules_.since(18) ? count > 4 : rules_.since(16));
+    if (best_.terms.intra < speed_of(25) || enough || node_.is_amd_gpu()) return;
     const int doubled = std::min(2 * count, wanted_.most_channels);
     for (int c = count; c < doubled; ++c) best_.channels.push_back(best_.channels[c - count]);
     best_.terms.intra /= divide_up(doubled, count);
@@ -200,6 +229,7 @@ class Relaxation {
   }
 
   const BelievedNode& node_;
+  const Rules& rules_;
   Terms wanted_;
   int cross_nic_;
   std::vector<Speed> ladder_;
@@ -226,8 +256,9 @@ bool has_two_nvlink_groups(const BelievedNode& node) {
 /// Each head's share crosses every GPU's link once, and the head's own twice.
 Graph find_nvls(const BelievedNode& node, const Rules& rules) {
   if (!node.has_nvswitch() || node.capability() < 90 || !rules.since(17)) return {};
+  if (node.gpus() < (rules.since(18) && !rules.since(28) ? 3 : 2)) return {};
   Graph graph{.terms = {.pattern = Pattern::nvls, .type_intra = PathType::nvl, .same_order = false},
-              .channels = find_heads(node, rules.since(20) ? 32 : 8)};
+              .channels = find_heads(node, rules.since(21) ? 32 : 8)};
   Speed widest = node.nvlink_speed();
   for (const Channel& head : graph.channels) {
     if (head.nic_in < 0) continue;
@@ -235,7 +266,7 @@ Graph find_nvls(const BelievedNode& node, const Rules& rules) {
     graph.terms.type_inter =
         std::max(graph.terms.type_inter, node.to_nic(head.gpus.front(), head.nic_in).type);
   }
-  const std::vector<Speed> ladder = ladder_for(node);
+  const std::vector<Speed> ladder = ladder_for(node, rules);
   std::size_t rung =
       rung_within(ladder, std::min(widest, node.nvlink_speed() / (graph.count() + 1)));
   graph.terms.intra = ladder[rung];
@@ -261,13 +292,13 @@ std::vector<Channel> find_heads(const BelievedNode& node, int most) {
 
 NodeGraphs find_graphs(const BelievedNode& node, const Rules& rules, const Settings& settings) {
   const int cross_nic = node.nics() > 1 ? settings.cross_nic : 0;
-  Terms ring{.least_channels = has_two_nvlink_groups(node) ? 2 : 1,
+  Terms ring{.least_channels = rules.since(26) && has_two_nvlink_groups(node) ? 2 : 1,
              .most_channels = rules.most_channels / 2};
   if (!rules.since(5) && node.nics() > 0) {
     ring.least_channels = ring.most_channels =
         std::min({node.nics(), node.gpus(), ring.most_channels});
   }
-  NodeGraphs graphs{.ring = Relaxation(node, ring, cross_nic).run()};
+  NodeGraphs graphs{.ring = Relaxation(node, rules, ring, cross_nic).run()};
   if (!rules.since(5)) {
     // Before it searched by bandwidth, NCCL hung its trees on its rings.
     graphs.tree = graphs.ring;
@@ -275,10 +306,10 @@ NodeGraphs find_graphs(const BelievedNode& node, const Rules& rules, const Setti
     return graphs;
   }
   Terms tree{.pattern = rules.since(8) ? Pattern::balanced_tree : Pattern::split_tree,
-             .least_channels = graphs.ring.count(),
+             .least_channels = rules.since(18) ? graphs.ring.count() : 1,
              .most_channels = graphs.ring.count()};
   if (node.gpus() == 1) tree.pattern = Pattern::tree;
-  graphs.tree = Relaxation(node, tree, node.gpus() == 1 ? 0 : cross_nic).run();
+  graphs.tree = Relaxation(node, rules, tree, node.gpus() == 1 ? 0 : cross_nic).run();
   if (settings.nvls) graphs.nvls = find_nvls(node, rules);
   return graphs;
 }

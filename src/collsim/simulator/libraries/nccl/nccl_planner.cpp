@@ -19,7 +19,7 @@ class NcclPlanner : public Planner {
         rules_(rules_for(version, warnings)),
         settings_(read_settings(communicator, rules_, options, warnings)),
         channels_(communicator, rules_, settings_),
-        selector_(rules_, settings_, channels_, without_direct(options)) {}
+        selector_(rules_, settings_, channels_, without_direct(options), warnings) {}
 
   Plan plan(const Call& call) const override {
     if (is_exchange(call.collective)) return plan_exchange(call);

@@ -35,6 +35,10 @@ Rules newest_rules() {
       .tree_ll128 = {{{20, 20, 20}, {20, 20, 20}, {36.7, 36.7, 29}, {55.6, 31.67, 20}}},
       .tree = {{{26.5, 18.5, 10}, {24, 23.6, 17.8}, {38.7, 41.4, 36}, {70, 42.8, 24}}},
       .nvls_tree = {{{26.5, 18.5, 10}, {24, 23.6, 17.8}, {0, 57.7, 45.5}, {0, 96, 43.8}}},
+      .tree_discounts =
+          {{{10, 10, 10, 10, 9, 8, 7, 7, 7, 7, 6, 5, 4, 4, 5, 6, 7, 8, 9, 10, 10, 10, 10},
+            {10, 10, 10, 10, 10, 9, 8, 8, 8, 7, 6, 6, 6, 6, 6, 6, 8, 9, 9, 9, 9, 10, 10},
+            {9, 9, 9, 9, 9, 9, 9, 8, 7, 6, 6, 5, 5, 5, 5, 6, 7, 8, 7, 7, 8, 9, 9}}},
   };
 }
 
@@ -76,16 +80,25 @@ void go_back_to(int minor, Rules& rules) {
     for (Caps* caps : {&rules.ring_ll128, &rules.tree_ll128, &rules.tree})
       (*caps)[hopper] = (*caps)[ampere];
   }
+  auto& discounts = rules.tree_discounts;
   if (minor < 10) {
     rules.tree[ampere] = {24, 22.5, 16};
-    for (Caps* caps : {&rules.ring_ll128, &rules.tree_ll128}) caps->fill({16.9, 16.9, 16.9});
+    rules.tree_ll128.fill({16.9, 16.9, 16.9});
+    discounts[ll128] = {10, 10, 10, 10, 10, 9, 8, 8, 8, 7, 6, 6, 6, 5, 6, 6, 7, 7, 8, 9, 9, 10, 10};
   }
-  if (minor < 8) tree.network[simple] = 50;
+  if (minor < 8) {
+    tree.nvlink[ll128] = 1.2;
+    tree.network[simple] = 50;
+    rules.tree_ll128.fill({13, 13, 13});
+    discounts[simple] = {9, 9, 9, 9, 9, 9, 9, 8, 7, 6, 6, 5, 5, 5, 5, 5, 5, 6, 6, 7, 8, 9, 10};
+  }
   if (minor < 7) {
     tree = {{4.4, 4.4, 0}, {0.5, 1.9, 28}, {1, 1.9, 28}, {5, 7.5, 50}};
     ring = {{3.6, 3.6, 8.4}, {0.4, 2.5, 5.7}, {1, 2.5, 5.7}, {0.9, 2.5, 6.6}};
+    discounts[ll] = {10, 10, 10, 10, 9, 8, 7, 7, 7, 7, 6, 5, 5, 5, 6, 7, 8, 9, 9, 10, 10, 10, 10};
+    discounts[ll128] = {10, 10, 10, 10, 10, 9, 8, 8, 8, 8, 7, 7, 7, 6, 6, 7, 7, 8, 8, 9, 9, 10, 10};
   }
-  if (minor < 6) rules.most_channels = 16;
+  if (minor < 5) rules.most_channels = 16;
 }
 
 }  // namespace

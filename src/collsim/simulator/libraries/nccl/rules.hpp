@@ -49,6 +49,8 @@ struct Rules {
   int most_channels;
   std::array<Latencies, algorithm_count> latencies;
   Caps ll_total, ring_ll128, tree_ll128, tree, nvls_tree;
+  /// Tenths of a tree's bandwidth, for each protocol, at each power of two from 64 B to 256 MiB.
+  std::array<std::array<int, 23>, protocol_count> tree_discounts;
 
   bool since(int release) const { return minor >= release; }
   const Latencies& of(Algorithm algorithm) const { return latencies[static_cast<int>(algorithm)]; }

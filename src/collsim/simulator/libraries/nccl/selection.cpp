@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "collsim/simulator/libraries/nccl/aws_tuner.hpp"
 
@@ -10,6 +11,10 @@ namespace {
 
 using enum Algorithm;
 using enum Protocol;
+
+constexpr std::array all_algorithms{tree,      ring, collnet_direct, collnet_chain, nvls,
+                                    nvls_tree, pat};
+constexpr std::array all_protocols{ll, ll128, simple};
 
 bool serves(Algorithm algorithm, Collective collective) {
   const bool gathers =
@@ -32,7 +37,7 @@ std::string label(Choice choice) {
 }  // namespace
 
 Selector::Selector(const Rules& rules, const Settings& settings, const Channels& channels,
-                   const LibraryOptions& options)
+                   const LibraryOptions& options, Warnings& warnings)
     : rules_(rules),
       settings_(settings),
       channels_(channels),
@@ -41,6 +46,7 @@ Selector::Selector(const Rules& rules, const Settings& settings, const Channels&
       nodes_(channels.communicator().site_count()) {
   if (!options.algorithm.empty()) forced_algorithm_ = algorithm_names().parse(options.algorithm);
   if (!options.protocol.empty()) forced_protocol_ = protocol_names().parse(options.protocol);
+  warn_of_fallbacks(warnings);
 }
 
 std::string Selector::collnet_obstacle() const {
@@ -56,22 +62,30 @@ std::string Selector::collnet_obstacle() const {
 
 std::string Selector::nvls_obstacle(const Call& call, Algorithm algorithm) const {
   if (!settings_.nvls) return "NCCL_NVLS_ENABLE is 0";
-  if (channels_.nvls().count < 2)
-    return "it needs two or more Hopper or newer GPUs on an NVSwitch, each with a NIC if there are "
-           "several nodes";
+  if (settings_.routes.peer_level < PathType::nvl) return "direct access among the GPUs is off";
+  if (channels_.nvls().count < 2) {
+    return "it needs three or more Hopper or newer GPUs on an NVSwitch (two from NCCL 2.28), and "
+           "across nodes two or more NICs";
+  }
   if (reduces(call.collective) && size_of(call.data_type) == 1)
     return "NVSwitches do not reduce 8-bit types";
   if (algorithm == nvls_tree) return nodes_ > 1 ? "" : "it needs several nodes";
   if (call.collective != Collective::all_reduce) {
+    if (rules_.minor == 18) return "NCCL 2.18 has it for all_reduce alone";
     if (nodes_ > 1) return "across nodes it is modelled for all_reduce alone";
     if (ranks_ > channels_.heads()) return "it needs every rank to be a head";
   }
+  if (nodes_ > 1 && !rules_.since(18)) return "NCCL 2.17 has it for one node alone";
   const std::string across = nodes_ > 1 ? collnet_obstacle() : "";
   return across.empty() ? "" : "across nodes it needs CollNet, and " + across;
 }
 
 std::string Selector::obstacle(const Call& call, Algorithm algorithm) const {
-  if (!serves(algorithm, call.collective)) return "NCCL has no such algorithm for this collective";
+  if (!serves(algorithm, call.collective)) {
+    return algorithm == collnet_direct && has_pieces(call.collective)
+               ? "it is modelled for all_reduce alone"
+               : "NCCL has no such algorithm for this collective";
+  }
   if (!rules_.since(first_release_of(algorithm)))
     return fmt::format("it came with NCCL 2.{}", first_release_of(algorithm));
   if (algorithm == nvls || algorithm == nvls_tree) return nvls_obstacle(call, algorithm);
@@ -82,77 +96,116 @@ std::string Selector::obstacle(const Call& call, Algorithm algorithm) const {
   return algorithm == collnet_chain || algorithm == collnet_direct ? collnet_obstacle() : "";
 }
 
-std::string Selector::obstacle(Collective collective, Protocol protocol) const {
+std::string Selector::ll128_obstacle(Algorithm algorithm) const {
+  const BelievedNode& node = channels_.oldest_node();
+  const Terms& terms = (algorithm == ring ? channels_.ring() : channels_.tree()).terms;
+  const bool hopper = node.generation() >= Generation::hopper && rules_.since(17);
+  const bool near = terms.type_intra <= (rules_.since(18) ? PathType::nvb : PathType::nvl) &&
+                    terms.type_inter <= (hopper ? PathType::pxn : PathType::pxb);
+  std::string_view needs;
+  if (!near) needs = "on NVLink with NICs beside the GPUs";
+  if (channels_.has_mixed_gpus()) needs = "among GPUs of one model";
+  if (node.capability() > 0 && node.capability() < 70) needs = "from Volta on";
+  if (needs.empty()) return "";
+  return fmt::format("NCCL trusts it only {} (--set NCCL_PROTO=LL128 overrides that)", needs);
+}
+
+std::string Selector::obstacle(Collective collective, Choice choice) const {
+  const auto [algorithm, protocol] = choice;
+  if (protocol == simple) return "";
+  if (algorithm != ring && algorithm != tree) return "only ring and tree have LL and LL128";
   if (protocol == ll128 && !rules_.since(5)) return "it came with NCCL 2.5";
-  if (protocol == simple ||
-      settings_.protocols.allows(collective, static_cast<int>(protocol)).value_or(false))
-    return "";
+  if (settings_.protocols.allows(collective, static_cast<int>(protocol)).value_or(false)) return "";
   if (settings_.plugin_forces_simple) {
     return "the AWS plugin allows only Simple on this EFA (--set NCCL_PROTO=... overrides it)";
   }
-  if (protocol == ll) return "";
-  const BelievedNode& node = channels_.first_node();
-  const bool hopper = node.generation() >= Generation::hopper && rules_.since(17);
-  const auto is_near = [&](const Agreed& graph) {
-    return graph.terms.type_intra <= (rules_.since(18) ? PathType::nvb : PathType::nvl) &&
-           graph.terms.type_inter <= (hopper ? PathType::pxn : PathType::pxb);
-  };
-  const bool too_old = node.capability() > 0 && node.capability() < 70;
-  if (!too_old && is_near(channels_.ring()) && is_near(channels_.tree())) return "";
-  return "NCCL trusts it only on NVLink with NICs beside the GPUs (--set NCCL_PROTO=LL128 "
-         "overrides that)";
+  return protocol == ll128 ? ll128_obstacle(algorithm) : "";
 }
 
 std::vector<Choice> Selector::possible(const Call& call) const {
   std::vector<Choice> choices;
-  for (int a = 0; a < algorithm_count; ++a) {
-    const auto algorithm = static_cast<Algorithm>(a);
+  for (const Algorithm algorithm : all_algorithms) {
     if (!serves(algorithm, call.collective) || !obstacle(call, algorithm).empty()) continue;
-    for (const Protocol protocol : {ll, ll128, simple}) {
-      if (protocol != simple && algorithm != ring && algorithm != tree) continue;
-      if (obstacle(call.collective, protocol).empty()) choices.push_back({algorithm, protocol});
+    for (const Protocol protocol : all_protocols) {
+      if (obstacle(call.collective, {algorithm, protocol}).empty())
+        choices.push_back({algorithm, protocol});
     }
   }
   return choices;
 }
 
-std::vector<Choice> Selector::allowed(const Call& call, std::string& note) const {
-  const auto refuse = [&](std::string_view what, std::string_view flag, const std::string& why) {
-    if (why.empty()) return;
-    throw InputError("{} cannot run {} here: {}. Change or drop {}", what, name_of(call.collective),
-                     why, flag);
-  };
-  if (forced_algorithm_)
-    refuse(algorithm_names().name_of(*forced_algorithm_), "--algorithm",
-           obstacle(call, *forced_algorithm_));
-  if (forced_protocol_)
-    refuse(protocol_names().name_of(*forced_protocol_), "--protocol",
-           obstacle(call.collective, *forced_protocol_));
+bool Selector::is_wanted(Collective collective, Algorithm algorithm) const {
+  if (forced_algorithm_) return algorithm == forced_algorithm_;
+  return settings_.algorithms.allows(collective, static_cast<int>(algorithm)).value_or(true);
+}
 
+bool Selector::is_wanted(Collective collective, Protocol protocol) const {
+  if (forced_protocol_) return protocol == forced_protocol_;
+  return settings_.protocols.allows(collective, static_cast<int>(protocol)).value_or(true);
+}
+
+bool Selector::falls_back(const Call& call) const {
+  const int first_release = call.collective == Collective::all_reduce ? 19 : 7;
+  if (forced_algorithm_ || !rules_.since(first_release) || rules_.since(24)) return false;
+  return !is_wanted(call.collective, ring) &&
+         std::ranges::none_of(possible(call), [&](Choice choice) {
+           return is_wanted(call.collective, choice.algorithm) &&
+                  is_wanted(call.collective, choice.protocol);
+         });
+}
+
+/// Calls are planned later and among threads, so every case is told of now.
+void Selector::warn_of_fallbacks(Warnings& warnings) const {
+  using enum Collective;
+  std::string calls;
+  for (const Collective collective : {all_reduce, all_gather, reduce_scatter, broadcast, reduce}) {
+    if (!falls_back({.collective = collective, .data_type = DataType::int8})) continue;
+    calls += fmt::format("{}{}{}", calls.empty() ? "" : ", ", name_of(collective),
+                         falls_back({.collective = collective}) ? "" : " of 8-bit types");
+  }
+  if (calls.empty()) return;
+  warn_once(warnings, fmt::format("NCCL_ALGO names nothing that can run {} here. NCCL 2.{} then "
+                                  "takes ring, and so does collsim",
+                                  calls, rules_.minor));
+}
+
+/// Blames the wanted algorithm that comes nearest to running, or else the protocol wanted of it.
+InputError Selector::refusal(const Call& call) const {
+  const Collective collective = call.collective;
+  const auto blame = [&](std::string_view what, const std::string& why, std::string_view source) {
+    return InputError("{} cannot run {} here: {}. Change or drop {}", what, name_of(collective),
+                      why, source);
+  };
+  const Algorithm nearest = std::ranges::min(all_algorithms, {}, [&](Algorithm algorithm) {
+    return std::tuple(!is_wanted(collective, algorithm), !obstacle(call, algorithm).empty(),
+                      !serves(algorithm, collective));
+  });
+  if (!is_wanted(collective, nearest)) return blame("NCCL", "no algorithm is left", "NCCL_ALGO");
+  const Algorithm algorithm = falls_back(call) ? ring : nearest;
+  if (const std::string why = obstacle(call, algorithm); !why.empty()) {
+    return blame(algorithm_names().name_of(algorithm), why,
+                 forced_algorithm_ ? "--algorithm" : "NCCL_ALGO");
+  }
+  for (const Protocol protocol : all_protocols) {
+    if (!is_wanted(collective, protocol)) continue;
+    return blame(protocol_names().name_of(protocol), obstacle(collective, {algorithm, protocol}),
+                 forced_protocol_ ? "--protocol" : "NCCL_PROTO");
+  }
+  return blame("NCCL", "no protocol is left", "NCCL_PROTO");
+}
+
+std::vector<Choice> Selector::allowed(const Call& call, std::string& note) const {
   std::vector<Choice> choices = possible(call);
-  const std::size_t unrestricted = choices.size();
-  std::erase_if(choices, [&](Choice choice) {
-    if (forced_protocol_) return choice.protocol != forced_protocol_;
-    return !settings_.protocols.allows(call.collective, static_cast<int>(choice.protocol))
-                .value_or(true);
+  const bool ring_instead = falls_back(call);
+  const std::size_t dropped = std::erase_if(choices, [&](Choice choice) {
+    const bool wanted =
+        ring_instead ? choice.algorithm == ring : is_wanted(call.collective, choice.algorithm);
+    return !wanted || !is_wanted(call.collective, choice.protocol);
   });
-  const std::vector<Choice> any_algorithm = choices;
-  std::erase_if(choices, [&](Choice choice) {
-    if (forced_algorithm_) return choice.algorithm != forced_algorithm_;
-    return !settings_.algorithms.allows(call.collective, static_cast<int>(choice.algorithm))
-                .value_or(true);
-  });
-  if (choices.size() < unrestricted) note = ", among those that the settings allow";
-  if (choices.empty() && !forced_algorithm_ && !rules_.since(24)) {
-    std::ranges::copy_if(any_algorithm, std::back_inserter(choices),
-                         [](Choice choice) { return choice.algorithm == ring; });
+  if (choices.empty()) throw refusal(call);
+  if (dropped > 0) note = ", among those that the settings allow";
+  if (ring_instead)
     note = "; NCCL_ALGO names nothing that can run, and this release then falls back to ring";
-  }
-  if (choices.empty()) {
-    refuse("NCCL", "one of them",
-           "no algorithm and protocol are left that the flags, NCCL_ALGO and NCCL_PROTO all allow "
-           "(only ring and tree have LL and LL128)");
-  }
   return choices;
 }
 
@@ -182,7 +235,7 @@ Selection Selector::select(const Call& call) const {
 /// NCCL 2.4 has no model, only a size below which it takes a tree, and another for LL.
 Selection Selector::select_by_thresholds(const Call& call,
                                          const std::vector<Choice>& choices) const {
-  const BelievedNode& node = channels_.first_node();
+  const BelievedNode& node = channels_.oldest_node();
   const bool nvlink = node.nvlink_speed() > 0;
   const double ring_rate = 5000.0 * (nvlink ? channels_.running() : 1);  // bytes in a microsecond
   const double nvlink_share = nodes_ == 2 ? 1.5 : 0.75;

@@ -17,7 +17,7 @@ struct Selection {
 class Selector {
  public:
   Selector(const Rules& rules, const Settings& settings, const Channels& channels,
-           const LibraryOptions& options);
+           const LibraryOptions& options, Warnings& warnings);
 
   Selection select(const Call& call) const;
 
@@ -32,7 +32,16 @@ class Selector {
   std::string obstacle(const Call& call, Algorithm algorithm) const;
   std::string nvls_obstacle(const Call& call, Algorithm algorithm) const;
   std::string collnet_obstacle() const;
-  std::string obstacle(Collective collective, Protocol protocol) const;
+  std::string obstacle(Collective collective, Choice choice) const;
+  std::string ll128_obstacle(Algorithm algorithm) const;
+
+  /// Whether the flags, or else NCCL_ALGO and NCCL_PROTO, admit it.
+  bool is_wanted(Collective collective, Algorithm algorithm) const;
+  bool is_wanted(Collective collective, Protocol protocol) const;
+  /// Whether NCCL_ALGO leaves nothing that can run, and the release then takes ring.
+  bool falls_back(const Call& call) const;
+  void warn_of_fallbacks(Warnings& warnings) const;
+  InputError refusal(const Call& call) const;
 
   std::vector<Choice> allowed(const Call& call, std::string& note) const;
   Selection select_by_thresholds(const Call& call, const std::vector<Choice>& choices) const;

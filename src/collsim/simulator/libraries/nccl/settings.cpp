@@ -44,6 +44,10 @@ bool is_on(std::string_view text) {
   return count_of(text, 2) != 0;
 }
 
+int parse_channels(std::string_view text) {
+  return std::clamp(count_of(text, 1024), 1, Limits().most);
+}
+
 Bytes parse_buffer(std::string_view text) {
   const Bytes size = parse_size(text);
   if (size < 4 * KiB || size > GiB)
@@ -54,22 +58,28 @@ Bytes parse_buffer(std::string_view text) {
 struct Variable {
   std::vector<std::string_view> names;
   void (*apply)(Settings&, std::string_view value);
+  int first_release = oldest_minor;
+  int last_release = newest_minor;
 };
 
 const std::vector<Variable>& variables() {
   using S = Settings;
   using V = std::string_view;
   static const std::vector<Variable> all{
-      {{"NCCL_ALGO"}, [](S& s, V v) { s.algorithms = parse_allow_list(v, algorithm_names()); }},
+      {{"NCCL_ALGO"}, [](S& s, V v) { s.algorithms = parse_allow_list(v, algorithm_names()); }, 5},
       {{"NCCL_PROTO"},
        [](S& s, V v) {
          s.protocols = parse_allow_list(v, protocol_names());
          s.plugin_forces_simple = false;
-       }},
-      {{"NCCL_MIN_NCHANNELS", "NCCL_MIN_NRINGS", "NCCL_MIN_CTAS"},
-       [](S& s, V v) { s.least_channels = std::max(s.least_channels, count_of(v, 1024)); }},
-      {{"NCCL_MAX_NCHANNELS", "NCCL_MAX_NRINGS", "NCCL_MAX_CTAS"},
-       [](S& s, V v) { s.most_channels = std::clamp(count_of(v, 1024), 1, s.most_channels); }},
+       },
+       5},
+      {{"NCCL_MIN_NRINGS", "NCCL_MIN_NCHANNELS"},
+       [](S& s, V v) { s.channel_limits.least = parse_channels(v); }},
+      {{"NCCL_MAX_NRINGS", "NCCL_MAX_NCHANNELS"},
+       [](S& s, V v) { s.channel_limits.most = parse_channels(v); }},
+      {{"NCCL_MIN_CTAS"}, [](S& s, V v) { s.block_limits.least = parse_channels(v); }, 17},
+      {{"NCCL_MAX_CTAS"}, [](S& s, V v) { s.block_limits.most = parse_channels(v); }, 17},
+      {{"NCCL_NVLS_NCHANNELS"}, [](S& s, V v) { s.nvls_channels = parse_channels(v); }},
       {{"NCCL_BUFFSIZE"}, [](S& s, V v) { s.buffer = parse_buffer(v); }},
       {{"NCCL_P2P_NET_CHUNKSIZE"}, [](S& s, V v) { s.network_exchange_chunk = parse_buffer(v); }},
       {{"NCCL_NVLS_CHUNKSIZE"}, [](S& s, V v) { s.nvls_chunk = parse_buffer(v); }},
@@ -91,21 +101,22 @@ const std::vector<Variable>& variables() {
       {{"NCCL_PAT_ENABLE"}, [](S& s, V v) { s.pat = is_on(v); }},
       {{"NCCL_COLLNET_ENABLE"}, [](S& s, V v) { s.collnet = is_on(v); }},
       {{"NCCL_TUNER_PLUGIN"}, [](S& s, V v) { s.plugin_tunes &= contains(lower(v), "ofi"); }},
-      {{"NCCL_TREE_THRESHOLD"}, [](S& s, V v) { s.tree_threshold = parse_size(v); }},
-      {{"NCCL_LL_THRESHOLD"}, [](S& s, V v) { s.ll_threshold = parse_size(v); }},
+      {{"NCCL_TREE_THRESHOLD"}, [](S& s, V v) { s.tree_threshold = parse_size(v); }, 4, 4},
+      {{"NCCL_LL_THRESHOLD"}, [](S& s, V v) { s.ll_threshold = parse_size(v); }, 4, 4},
   };
   return all;
 }
 
 /// Variables that say where things are or what to print, and so change no time.
 bool is_harmless(std::string_view name) {
-  constexpr std::array<std::string_view, 8> parts{"DEBUG", "_FILE",   "IFNAME",  "GID_INDEX",
-                                                  "TESTS", "TIMEOUT", "VERSION", "HOME"};
+  constexpr std::array<std::string_view, 9> parts{"DEBUG",   "DUMP_FILE", "TOPO_FILE",
+                                                  "IFNAME",  "GID_INDEX", "TESTS",
+                                                  "TIMEOUT", "VERSION",   "HOME"};
   return std::ranges::any_of(parts, [&](std::string_view part) { return contains(name, part); });
 }
 
 /// What aws-ofi-nccl sets. Its NICs are those that report a latency.
-void apply_aws_plugin(const NodeGraph& graph, Settings& settings) {
+void apply_aws_plugin(const NodeGraph& graph, const Rules& rules, Settings& settings) {
   const auto nic = std::ranges::find_if(graph.devices(), [](const Device& device) {
     return device.model.starts_with("efa") && device.port.reported_latency > Seconds{};
   });
@@ -113,7 +124,8 @@ void apply_aws_plugin(const NodeGraph& graph, Settings& settings) {
   settings.aws_plugin = nic->model;
   const bool first_generation = nic->model == "efa1";
   settings.plugin_forces_simple = first_generation || !nic->port.gpudirect;
-  settings.plugin_tunes = !first_generation;
+  settings.plugin_tunes = !first_generation && rules.since(21);
+  settings.nvls = rules.since(18);
   if (nic->port.gpudirect) {
     settings.buffer = 8 * MiB;
     settings.network_exchange_chunk = 512 * KiB;
@@ -132,19 +144,24 @@ Settings read_settings(const Communicator& communicator, const Rules& rules,
                        const LibraryOptions& options, Warnings& warnings) {
   const Communicator::Layout& layout = communicator.layouts().front();
   const NodeGraph& graph = *layout.graph;
-  Settings settings{.most_channels = rules.most_channels};
+  Settings settings;
   settings.routes.pxn = rules.since(12);
   if (!graph.cpus().empty() && graph.devices()[graph.cpus().front()].model == "amd" &&
-      layout.gpus.size() <= 2) {
+      (layout.gpus.size() <= 2 || !rules.since(23))) {
     settings.routes.peer_level = PathType::sys;
   }
-  if (rules.since(5)) apply_aws_plugin(graph, settings);
+  if (rules.since(5)) apply_aws_plugin(graph, rules, settings);
 
   std::map<std::string, std::string> unread = options.settings;
   for (const Variable& variable : variables()) {
     for (const std::string_view name : variable.names) {
       const auto entry = unread.extract(std::string(name));
       if (entry.empty() || entry.mapped().empty()) continue;
+      if (rules.minor < variable.first_release || rules.minor > variable.last_release) {
+        warn_once(warnings,
+                  fmt::format("NCCL 2.{} does not read {}, so it is ignored", rules.minor, name));
+        continue;
+      }
       located({entry.key()}, [&] { variable.apply(settings, entry.mapped()); });
     }
   }
@@ -156,8 +173,12 @@ Settings read_settings(const Communicator& communicator, const Rules& rules,
     throw InputError("NCCL 2.{} runs at most {} channels. Lower --channels", rules.minor,
                      rules.most_channels);
   }
-  if (options.channels > 0) settings.least_channels = settings.most_channels = options.channels;
-  settings.least_channels = std::min(settings.least_channels, rules.most_channels);
+  auto& [least, most] = settings.channel_limits;
+  if (options.channels > 0) {
+    settings.channel_limits = settings.block_limits = {options.channels, options.channels};
+  }
+  least = std::min(std::max(least, settings.block_limits.least), rules.most_channels);
+  most = std::min(most, settings.block_limits.most);
   return settings;
 }
 

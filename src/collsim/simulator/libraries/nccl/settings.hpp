@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bitset>
 #include <map>
 #include <optional>
@@ -18,12 +19,21 @@ struct AllowList {
   std::optional<bool> allows(Collective collective, int index) const;
 };
 
+/// The least wins where the two conflict.
+struct Limits {
+  int least = 1;
+  int most = 64;
+
+  int applied_to(int count) const { return std::max(std::min(count, most), least); }
+};
+
 /// The environment that NCCL runs under: its defaults, then a network plugin's, then the user's.
 struct Settings {
   AllowList algorithms;
   AllowList protocols;
-  int least_channels = 1;
-  int most_channels = 64;
+  Limits channel_limits;
+  Limits block_limits;  ///< the only limits that NVLS heeds
+  std::optional<int> nvls_channels;
   Bytes buffer = 4 * MiB;
   Bytes network_exchange_chunk = 128 * KiB;
   Bytes nvls_chunk = 128 * KiB;

@@ -30,7 +30,6 @@ int threads_for(const Rules& rules, const Channels& channels, Choice choice) {
 /// Small calls drop channels that would have too little for each thread, and the data is then
 /// dealt out in cells worth 16 KiB of traffic.
 int channels_for(const Rules& rules, const Channels& channels, const Call& call, Choice choice) {
-  if (choice.algorithm == nvls || choice.algorithm == nvls_tree) return channels.running_nvls();
   const int ranks = channels.communicator().ranks();
   const Bytes size = call.buffer(ranks);
   const bool all_ranks_send =
@@ -42,13 +41,17 @@ int channels_for(const Rules& rules, const Channels& channels, const Call& call,
                                      : static_cast<int>(std::min<Bytes>(
                                            divide_up(size, least_share), channels.running()));
   }
-  const Bytes count = std::clamp<Bytes>(size / least_share, 1, channels.running());
-  if (!rules.since(22)) return static_cast<int>(count);
+  const bool collnet = choice.algorithm == collnet_chain || choice.algorithm == collnet_direct;
+  if (collnet) least_share = Bytes{640} * 512;
+  Bytes count = std::clamp<Bytes>(size / least_share, 1, channels.running());
+  if (choice.algorithm == nvls || choice.algorithm == nvls_tree) count = channels.running_nvls();
+  if (!rules.since(22) || collnet) return static_cast<int>(count);
   const bool pieces = has_pieces(call.collective);
   const Bytes traffic_factor = (pieces ? ranks : 1) *
                                (call.collective == Collective::all_reduce ? 2 : 1) *
-                               (choice.protocol == ll ? 4 : 1);
-  const Bytes cell = divide_up(divide_up(16 * KiB, traffic_factor), 16) * 16;
+                               (choice.protocol == ll && rules.since(26) ? 4 : 1);
+  const Bytes cell =
+      divide_up(divide_up(rules.since(23) ? 16 * KiB : 512, traffic_factor), 16) * 16;
   const Bytes dealt = pieces ? call.piece(ranks) : size;
   return static_cast<int>(
       divide_up(divide_up(dealt, cell), divide_up(divide_up(dealt, count), cell)));
