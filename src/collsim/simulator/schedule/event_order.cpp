@@ -67,9 +67,12 @@ void EventOrder::report_cycle(const std::vector<std::pair<Event, int>>& path, Ev
 bool EventOrder::precedes(Event earlier, Event later) {
   ++search_;
   std::vector<Event> frontier{later};
-  for (std::size_t i = 0; i < frontier.size(); ++i) {
-    for (int c = 0; c < cause_count(frontier[i]); ++c) {
-      const Event next = cause(frontier[i], c);
+  // Depth first, and by first causes, which usually follows one rank's own steps back.
+  while (!frontier.empty()) {
+    const Event event = frontier.back();
+    frontier.pop_back();
+    for (int c = cause_count(event) - 1; c >= 0; --c) {
+      const Event next = cause(event, c);
       if (next == earlier) return true;
       if (position_[next] < position_[earlier] || seen_in_search_[next] == search_) continue;
       seen_in_search_[next] = search_;
