@@ -1,5 +1,6 @@
 #include "collsim/simulator/libraries/libraries.hpp"
 
+#include "collsim/simulator/libraries/mscclpp/mscclpp_planner.hpp"
 #include "collsim/simulator/libraries/nccl/nccl_planner.hpp"
 
 namespace collsim {
@@ -10,6 +11,7 @@ std::unique_ptr<Planner> make_planner(const Communicator& communicator,
   static const NameTable<Factory> libraries("library", {
                                                            {"nccl", make_nccl_planner},
                                                            {"rccl", make_rccl_planner},
+                                                           {"mscclpp", make_mscclpp_planner},
                                                        });
   return libraries.parse(options.name())(communicator, options, warnings);
 }
