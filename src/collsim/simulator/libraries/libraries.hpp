@@ -4,7 +4,7 @@
 
 namespace collsim {
 
-/// The planner for the library that `options` names.
+/// The planner for the library that `options` names, or for the file that its algorithm names.
 std::unique_ptr<Planner> make_planner(const Communicator& communicator,
                                       const LibraryOptions& options, Warnings& warnings);
 
