@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "collsim/simulator/algorithms/direct.hpp"
 #include "collsim/simulator/lowering/stream.hpp"
@@ -26,33 +27,48 @@ class ExchangeStream : public Stream {
   ExchangeStream(const Exchange& exchange, const Call& call, Transport& transport)
       : exchange_(exchange), call_(call), transport_(transport), group_(transport.communicator()) {}
 
-  void add_loads(Loads& loads) override {
+  void add_to(Traffic& traffic) override {
     for_each_part([&](const Flow& flow, const HopCost& cost, const Cut& cut, int copies) {
       const double slices = static_cast<double>(cut.slices()) * copies;
       for (const Leg& leg : cost.legs) {
-        loads.add(demands_of(leg).first(leg.sender_demands), slices * flow.as_sender);
-        loads.add(demands_of(leg).subspan(leg.sender_demands), slices * flow.as_receiver);
+        traffic.loads.add(demands_of(leg).first(leg.sender_demands), slices * flow.as_sender);
+        traffic.loads.add(demands_of(leg).subspan(leg.sender_demands), slices * flow.as_receiver);
       }
     });
   }
 
-  Seconds duration(const Loads& loads) override {
+  Seconds duration(Traffic& traffic) override {
     Seconds longest{};
+    std::unordered_map<ResourceId, Wire> wires;
     for_each_part([&](const Flow& /*flow*/, const HopCost& cost, const Cut& cut, int /*copies*/) {
-      Seconds delay = cost.latency;
-      Seconds gap{};
-      for (const Leg& leg : cost.legs) {
-        const Seconds service = service_time(leg, loads, static_cast<double>(cut.slices()));
-        delay += service;
-        gap = std::max(gap, service);
+      const auto slices = static_cast<double>(cut.slices());
+      const Seconds first = service_time(cost.legs.front(), traffic.loads, slices);
+      Seconds delay = first + cost.latency;
+      Seconds gap = first;
+      if (const Leg& leg = cost.legs.back(); cost.legs.size() > 1) {
+        const Seconds second = service_time(leg, traffic.loads, slices);
+        delay += second;
+        gap = std::max(gap, leg.overhead + leg.shortest);
+        const Demand busiest = std::ranges::max(demands_of(leg), {}, [&](const Demand& demand) {
+          return traffic.loads.busy_time(demand.resource);
+        });
+        Wire& wire = wires.try_emplace(busiest.resource, Wire{first}).first->second;
+        wire = {std::min(wire.start, first), std::max(wire.rest, slices * second + cost.latency)};
       }
       gap = windowed_gap(gap, delay + cost.flight, cut.window, cut.slices());
-      longest = std::max(longest, delay + (cut.slices() - 1) * gap);
+      longest = std::max(longest, delay + (slices - 1) * gap);
     });
+    for (const auto& [resource, wire] : wires) longest = std::max(longest, wire.start + wire.rest);
     return longest;
   }
 
  private:
+  /// What limits some flows' second legs. It sets to work with the first slice of any of them.
+  struct Wire {
+    Seconds start;
+    Seconds rest{};
+  };
+
   template <typename Visit>
   void for_each_part(Visit visit) {
     for_each_flow([&](const Flow& flow) {

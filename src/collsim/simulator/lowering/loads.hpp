@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "collsim/core/units.hpp"
@@ -32,6 +33,7 @@ class Loads {
     return totals;
   }
 
+  const std::vector<double>& capacities() const { return *capacities_; }
   const std::vector<ResourceId>& used() const { return used_; }
   double amount(ResourceId resource) const { return amounts_[resource]; }
   Seconds busy_time(ResourceId resource) const {

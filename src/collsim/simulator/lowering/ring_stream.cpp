@@ -52,21 +52,21 @@ class RingStream : public Stream {
     }
   }
 
-  void add_loads(Loads& loads) override {
+  void add_to(Traffic& traffic) override {
     for (const Channel& channel : distinct_) {
       for (int place = 0; place < ranks_; ++place) {
         const HopCost cost = price(channel.number, place, 1);
         for (const Leg& leg : cost.legs) {
-          loads.add(demands_of(leg), static_cast<double>(slices_) * channel.copies);
+          traffic.loads.add(demands_of(leg), static_cast<double>(slices_) * channel.copies);
         }
       }
     }
   }
 
-  Seconds duration(const Loads& loads) override {
+  Seconds duration(Traffic& traffic) override {
     Seconds longest{};
     for (const Channel& channel : distinct_) {
-      longest = std::max(longest, duration(channel.number, loads));
+      longest = std::max(longest, duration(channel.number, traffic.loads));
     }
     return longest;
   }

@@ -17,12 +17,26 @@ std::unique_ptr<Stream> make_stream(const Schedule& schedule, const Call& call,
 
 std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> streams,
                                       Engine& engine, Loads& loads) {
+  Traffic traffic{loads, Overlaps(loads)};
   std::vector<std::vector<Demand>> demands;
+  std::vector<std::size_t> staged;
   for (const auto& stream : streams) {
-    stream->add_loads(loads);
+    const std::size_t stages = traffic.overlaps.stages().size();
+    stream->add_to(traffic);
+    if (traffic.overlaps.stages().size() > stages) staged.push_back(demands.size());
     demands.push_back(loads.take());
   }
   for (const std::vector<Demand>& own : demands) loads.add(own, 1);
+
+  std::vector<Seconds> durations;
+  durations.reserve(streams.size());
+  for (const auto& stream : streams) durations.push_back(stream->duration(traffic));
+  // Sharing sets the times, and the times set the overlaps by which links are shared.
+  constexpr int rounds = 5;
+  for (int round = 0; round < rounds && traffic.overlaps.share(); ++round) {
+    for (const std::size_t i : staged) durations[i] = streams[i]->duration(traffic);
+  }
+
   std::vector<ActivityId> activities;
   activities.reserve(streams.size());
   for (std::size_t i = 0; i < streams.size(); ++i) {
@@ -30,7 +44,7 @@ std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> s
     double work = 1;
     for (const Demand& demand : demands[i]) work = std::max(work, demand.amount);
     activities.push_back(
-        engine.add({.work = work, .shortest = streams[i]->duration(loads), .demands = demands[i]}));
+        engine.add({.work = work, .shortest = durations[i], .demands = demands[i]}));
   }
   return activities;
 }

@@ -4,9 +4,16 @@
 
 #include "collsim/simulator/engine/engine.hpp"
 #include "collsim/simulator/lowering/loads.hpp"
+#include "collsim/simulator/lowering/overlaps.hpp"
 #include "collsim/simulator/lowering/transport.hpp"
 
 namespace collsim {
+
+/// What streams that start together put on the resources.
+struct Traffic {
+  Loads& loads;
+  Overlaps overlaps;
+};
 
 /// A pipelined schedule taken as a whole, at a cost that grows with its hops and not its bytes.
 class Stream {
@@ -16,10 +23,10 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   virtual ~Stream() = default;
 
-  virtual void add_loads(Loads& loads) = 0;
+  virtual void add_to(Traffic& traffic) = 0;
 
-  /// The longest path through the slices. `loads` also holds those of the streams beside it.
-  virtual Seconds duration(const Loads& loads) = 0;
+  /// The longest path through the slices. `traffic` also holds the streams beside it.
+  virtual Seconds duration(Traffic& traffic) = 0;
 };
 
 /// Nothing for a schedule that is only a list of transfers. The arguments must outlive the stream.
