@@ -73,9 +73,9 @@ class Search {
     }
     count_ == 0 ? visit(0, Order::by_number) : visit(previous().gpus.front(), Order::as_before);
     if (count_ > 0 && terms_.same_order) return;
-    // A ring is the same from wherever it starts. NCCL spends its steps on every start all the
-    // same, but RCCL has its rings worked out beforehand.
-    const int starts = node_.is_amd_gpu() && is_ring() ? 1 : node_.gpus();
+    // NCCL spends its steps on every start, though a ring is the same from any. RCCL has its
+    // rings worked out beforehand, and one start leaves enough steps to find as many.
+    const int starts = node_.is_amd_gpu() ? 1 : node_.gpus();
     for (int gpu = 0; gpu < starts; ++gpu) visit(gpu, Order::free);
   }
 

@@ -117,15 +117,32 @@ class Relaxation {
     return node_.gpu_speed() * (is_open ? node_.gpus() / (node_.gpus() - 1.0) : 1);
   }
 
-  /// Whether the links could carry more at this speed. NCCL itself searches on regardless.
-  bool could_improve(Speed speed) const {
+  /// How many channels the NICs that are near enough could feed.
+  int most_through_nics(const Terms& terms) const {
+    int channels = 0;
+    for (int nic = 0; nic < node_.nics(); ++nic) {
+      bool is_near = false;
+      for (int gpu = 0; gpu < node_.gpus(); ++gpu)
+        is_near |= node_.from_nic(nic, gpu).type <= terms.type_inter;
+      if (is_near) channels += node_.port_speed(nic) / terms.inter;
+    }
+    return channels;
+  }
+
+  /// Whether the links could carry more on these terms. NCCL itself searches on regardless.
+  bool could_improve(const Terms& terms) const {
+    const Speed speed = terms.intra;
     int channels = static_cast<int>(std::min(
         1e3, most_from_gpus(node_.nics() > 0 || wanted_.pattern != Pattern::ring) / speed));
-    int through_nics = 0;
-    for (int nic = 0; nic < node_.nics(); ++nic) through_nics += node_.port_speed(nic) / speed;
-    if (node_.nics() > 0) channels = std::min(channels, through_nics);
+    if (node_.nics() > 0) channels = std::min(channels, most_through_nics(terms));
     return channels >= wanted_.least_channels &&
            std::int64_t{std::min(channels, wanted_.most_channels)} * speed > best_.total();
+  }
+
+  /// NCCL stops there. RCCL's rings between nodes go on to use every link of the mesh.
+  bool fills_a_gpu() const {
+    if (node_.gpus() == 1 || (node_.is_amd_gpu() && node_.nics() > 0)) return false;
+    return std::int64_t{best_.count()} * best_.terms.inter >= node_.gpu_speed();
   }
 
   /// These three return true when the search is over.
@@ -167,12 +184,9 @@ class Relaxation {
       terms.pattern = pattern;
       for (const bool same_order : {true, false}) {
         if (!same_order && node_.has_amd_cpu() && terms.type_intra == PathType::sys) break;
-        if (!could_improve(terms.intra)) return false;
+        if (!could_improve(terms)) return false;
         terms.same_order = same_order;
-        if (attempt(terms).complete) return true;
-        if (std::int64_t{best_.count()} * best_.terms.inter >= node_.gpu_speed() &&
-            node_.gpus() > 1)
-          return true;
+        if (attempt(terms).complete || fills_a_gpu()) return true;
       }
       if (steps_left_ < 0 && found()) return true;
       if (!may_simplify) break;
@@ -212,6 +226,7 @@ class Relaxation {
       terms.intra = ladder_[--rung];
       if (is_ring) terms.inter = terms.intra;
       if (terms.intra * terms.least_channels > most_from_gpus(!is_ring || node_.nics() > 0)) break;
+      if (node_.nics() > 0 && most_through_nics(terms) < terms.least_channels) break;
       const Attempt result = attempt(terms);
       if (!result.complete && result.steps_left == 0) break;
     }
@@ -299,10 +314,11 @@ NodeGraphs find_graphs(const BelievedNode& node, const Rules& rules, const Setti
         std::min({node.nics(), node.gpus(), ring.most_channels});
   }
   NodeGraphs graphs{.ring = Relaxation(node, rules, ring, cross_nic).run()};
-  if (!rules.since(5)) {
-    // Before it searched by bandwidth, NCCL hung its trees on its rings.
+  if (!rules.since(5) || (node.is_amd_gpu() && node.nics() == 0)) {
+    // Before it searched by bandwidth, NCCL hung its trees on its rings. Within a mesh, rings that
+    // use every link leave a search nothing to gain.
     graphs.tree = graphs.ring;
-    graphs.tree.terms.pattern = Pattern::tree;
+    graphs.tree.terms.pattern = rules.since(5) ? Pattern::balanced_tree : Pattern::tree;
     return graphs;
   }
   Terms tree{.pattern = rules.since(8) ? Pattern::balanced_tree : Pattern::split_tree,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace collsim::nccl {
 namespace {
@@ -59,7 +60,8 @@ int channels_for(const Rules& rules, const Channels& channels, const Call& call,
 
 /// Halves `chunk` down to `floor` while a channel's share holds fewer than `wanted` chunks.
 void shrink(Bytes& chunk, Bytes share, double wanted, Bytes floor) {
-  while (chunk > floor && static_cast<double>(Bytes{share / chunk}) < wanted) chunk /= 2;
+  const auto whole_chunks = static_cast<Bytes>(std::ceil(wanted));
+  while (chunk > floor && share / chunk < whole_chunks) chunk /= 2;
 }
 
 void shrink_for_depth(Bytes& chunk, Bytes share, int depth) {
