@@ -12,6 +12,7 @@ std::unique_ptr<Stream> make_stream(const Schedule& schedule, const Call& call,
   if (const auto* exchange = std::get_if<Exchange>(&schedule)) {
     return make_stream(*exchange, call, transport);
   }
+  if (const auto* rounds = std::get_if<Rounds>(&schedule)) return make_stream(*rounds, transport);
   return nullptr;
 }
 

@@ -37,6 +37,7 @@ std::unique_ptr<Stream> make_stream(const Rings& rings, const Call& call, Transp
 std::unique_ptr<Stream> make_stream(const Pipelines& pipelines, Transport& transport);
 std::unique_ptr<Stream> make_stream(const Exchange& exchange, const Call& call,
                                     Transport& transport);
+std::unique_ptr<Stream> make_stream(const Rounds& rounds, Transport& transport);
 
 /// Adds streams that start together to the engine, as one activity each, and what they carry to
 /// the empty `loads`.

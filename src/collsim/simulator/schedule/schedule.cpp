@@ -79,6 +79,7 @@ TransferList expand(const Schedule& schedule, const Call& call, int ranks) {
   if (const auto* exchange = std::get_if<Exchange>(&schedule)) {
     return expand_exchange(*exchange, call, ranks);
   }
+  if (const auto* rounds = std::get_if<Rounds>(&schedule)) return expand_rounds(*rounds, ranks);
   return std::get<TransferList>(schedule);
 }
 

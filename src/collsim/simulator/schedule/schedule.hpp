@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collsim/simulator/schedule/call.hpp"
+#include "collsim/simulator/schedule/rounds.hpp"
 #include "collsim/simulator/schedule/transfers.hpp"
 
 namespace collsim {
@@ -83,8 +84,8 @@ struct Exchange {
   std::function<PairCarrier(int from, int to, Bytes bytes)> carrier_for;
 };
 
-/// Who sends which piece to whom, and after what. The first three forms stay small at any size.
-using Schedule = std::variant<Rings, Pipelines, Exchange, TransferList>;
+/// Who sends which piece to whom, and after what. All but the last form stay small at any size.
+using Schedule = std::variant<Rings, Pipelines, Exchange, Rounds, TransferList>;
 
 /// Spells out every transfer.
 TransferList expand(const Schedule& schedule, const Call& call, int ranks);
