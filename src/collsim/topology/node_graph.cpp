@@ -191,7 +191,13 @@ void NodeGraph::find_neighbours() {
 
 void check_node_type(const NodeType& type) {
   const std::vector<int> gpus = type.devices_of(DeviceKind::gpu);
-  if (gpus.empty()) throw InputError("the node has no GPU. Add a device of kind gpu");
+  if (gpus.empty()) {
+    throw InputError(R"(the node has no GPU. Add a device of kind gpu, or give a cpu its "ranks")");
+  }
+  const auto is_core = [&](int gpu) { return type.devices[gpu].model == core_model; };
+  if (std::ranges::any_of(gpus, is_core) && !std::ranges::all_of(gpus, is_core)) {
+    throw InputError(R"(the node has both GPUs and a cpu with "ranks". Remove one or the other)");
+  }
   if (type.nvlink_domain_nodes > 1 && type.devices_of(DeviceKind::nvswitch).empty()) {
     throw InputError("an NVLink domain of several nodes needs a device of kind nvswitch. Add one");
   }

@@ -78,6 +78,8 @@ class NodeTypeReader {
       entry.allow_only({"name", "kind", "model", "bandwidth", "count", "gpudirect",
                         "reported_latency", "presented_copies", "source"});
       device.port = read_port(entry);
+    } else if (device.kind == DeviceKind::cpu) {
+      entry.allow_only({"name", "kind", "model", "ranks", "source"});
     } else {
       entry.allow_only({"name", "kind", "model", "source"});
     }
@@ -85,14 +87,32 @@ class NodeTypeReader {
         lower(entry.text_or("model", device.kind == DeviceKind::nic ? "infiniband" : ""));
     device.source = entry.text_or("source", "");
     for (const std::string& name : entry.at("name").as(expand_names)) {
-      if (!index_of_.emplace(name, type_.devices.size()).second) {
-        entry.fail(fmt::format("a second device is named {}. Rename one", quote(name)));
-      }
-      if (std::ssize(index_of_) > most_devices_in_a_domain) {
-        entry.fail(fmt::format("more than the limit of {} devices", most_devices_in_a_domain));
-      }
       device.name = name;
-      type_.devices.push_back(device);
+      const int index = add_device(device, entry);
+      if (const auto ranks = entry.find("ranks")) add_cores(index, ranks->count(1, 256), entry);
+    }
+  }
+
+  int add_device(const Device& device, const JsonValue& entry) {
+    const auto index = static_cast<int>(type_.devices.size());
+    if (!index_of_.emplace(device.name, index).second) {
+      entry.fail(fmt::format("a second device is named {}. Rename one", quote(device.name)));
+    }
+    if (index == most_devices_in_a_domain) {
+      entry.fail(fmt::format("more than the limit of {} devices", most_devices_in_a_domain));
+    }
+    type_.devices.push_back(device);
+    return index;
+  }
+
+  /// A core's link never limits: what it copies is a parameter of the profile.
+  void add_cores(int cpu, int count, const JsonValue& entry) {
+    for (int i = 0; i < count; ++i) {
+      const Device core{.name = fmt::format("core{}", cores_++), .model = std::string(core_model)};
+      type_.links.push_back({.from = add_device(core, entry),
+                             .to = cpu,
+                             .kind = LinkKind::onchip,
+                             .bandwidth = Rate::from_GBps(5000)});
     }
   }
 
@@ -155,6 +175,7 @@ class NodeTypeReader {
 
   NodeType type_;
   std::map<std::string, int> index_of_;
+  int cores_ = 0;
 };
 
 Fabric read_fabric(const JsonValue& entry) {

@@ -12,6 +12,9 @@ namespace collsim {
 inline constexpr int most_gpus = 1 << 22;
 inline constexpr int most_devices_in_a_domain = 2048;
 
+/// The model of a CPU core that holds a rank. In the graph, it takes the place of a GPU.
+inline constexpr std::string_view core_model = "core";
+
 enum class DeviceKind : std::uint8_t {
   gpu,  ///< any accelerator
   cpu,  ///< a NUMA node with its memory

@@ -2,11 +2,23 @@
 
 #include <filesystem>
 
+#include "collsim/simulator/libraries/hccl/hccl_planner.hpp"
+#include "collsim/simulator/libraries/mpi/mpi_planner.hpp"
 #include "collsim/simulator/libraries/msccl/msccl_planner.hpp"
 #include "collsim/simulator/libraries/mscclpp/mscclpp_planner.hpp"
 #include "collsim/simulator/libraries/nccl/nccl_planner.hpp"
 
 namespace collsim {
+namespace {
+
+void check_has_gpus(const Communicator& communicator, std::string_view library) {
+  for (const Communicator::Layout& layout : communicator.layouts()) {
+    if (layout.graph->devices()[layout.gpus.front()].model != core_model) continue;
+    throw InputError("{} needs GPUs, and these ranks run on CPUs. Give --library mpi", library);
+  }
+}
+
+}  // namespace
 
 std::unique_ptr<Planner> make_planner(const Communicator& communicator,
                                       const LibraryOptions& options, Warnings& warnings) {
@@ -15,8 +27,11 @@ std::unique_ptr<Planner> make_planner(const Communicator& communicator,
                                                            {"nccl", make_nccl_planner},
                                                            {"rccl", make_rccl_planner},
                                                            {"mscclpp", make_mscclpp_planner},
+                                                           {"hccl", make_hccl_planner},
+                                                           {"mpi", make_mpi_planner},
                                                        });
   const Factory make_library_planner = libraries.parse(options.name());
+  if (make_library_planner != make_mpi_planner) check_has_gpus(communicator, options.name());
   // No algorithm's name has a dot or a slash. A bare word is a file only if the library refuses it.
   if (options.algorithm.find_first_of("./") == std::string::npos) {
     try {
@@ -32,6 +47,7 @@ std::unique_ptr<Planner> make_planner(const Communicator& communicator,
 std::string usual_library(const Cluster& cluster) {
   const NodeGraph& graph = *cluster.islands().front().graph;
   const std::string& model = graph.devices()[graph.gpus().front()].model;
+  if (model == core_model) return "mpi";
   if (model.starts_with("gfx")) return "rccl";
   return model.starts_with("ascend") ? "hccl" : "nccl";
 }

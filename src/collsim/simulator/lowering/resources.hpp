@@ -26,6 +26,11 @@ class Resources {
   std::string name_of(ResourceId resource) const {
     if (resource < links_) return cluster_->name_of(resource);
     const int gpu = (resource - links_) / 2;
+    const Island& island = cluster_->islands()[cluster_->island_of(gpu)];
+    const Device& device = island.graph->devices()[island.graph->gpus()[gpu - island.first_gpu]];
+    if (device.model == core_model) {
+      return fmt::format("{} on node {}", device.name, island.first_node);
+    }
     return fmt::format("{} of GPU {}",
                        resource == blocks_of(gpu) ? "thread blocks" : "proxy thread", gpu);
   }

@@ -97,8 +97,8 @@ void Transport::add_sender(const Move& move, const End& from, Leg& leg) {
     return;
   }
   if (mover.mechanism == Mechanism::host) {
-    leg.overhead = Seconds(profile_(cpu_step));
-    take_at_least(leg, move.bytes / profile_(cpu_copy_rate));
+    leg.demands.push_back(
+        {resources_.proxy_of(from.gpu), profile_(cpu_step) + move.bytes / profile_(cpu_copy_rate)});
     return;
   }
   const KernelParameters kernel = parameters_of(mover.mechanism);
@@ -148,8 +148,9 @@ void Transport::price_copy(const Move& move, const End& end, HopCost& cost) {
 
 void Transport::price_peer(const Move& move, const End& from, const End& to, HopCost& cost) {
   Leg& leg = cost.legs.back();
-  add_sender(move, from, leg);
   const Mechanism mechanism = move.mover.mechanism;
+  // In shared memory it is the receiver's core that copies.
+  add_sender(move, mechanism == Mechanism::host ? to : from, leg);
   if (mechanism == Mechanism::host) {
     const NodeGraph& graph = from.routes->graph();
     const int source = home_of(move, graph, from.device);
@@ -204,6 +205,7 @@ void Transport::add_nic(const Move& move, const End& end, int nic, bool sends, b
   }
   if (sends && move.mover.mechanism == Mechanism::ll)
     proxy += move.bytes / profile_(nic_ll_rate, part);
+  if (move.mover.mechanism == Mechanism::host) proxy += move.bytes / profile_(cpu_copy_rate);
   wire.demands.push_back({resources_.proxy_of(end.gpu), proxy});
 }
 

@@ -1,0 +1,191 @@
+#include <numeric>
+
+#include "collsim/topology/load.hpp"
+#include "collsim/topology/overrides.hpp"
+#include "collsim/topology/topology_json.hpp"
+#include "simulator/library_support.hpp"
+
+namespace collsim {
+namespace {
+
+using enum Collective;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+constexpr double core = 5e9;
+constexpr double wire = 25e9 / 8 * 0.8;
+constexpr double message = 30e-6 + 2e-6 + 2 * 0.1e-6 + 2 * 0.3e-6;  // stack, call, PCIe, cable
+
+const Profile& round_figures() {
+  static const Profile profile{.parameters = {{"host.cpu_call_time", {1}},
+                                              {"host.cpu_step", {0.5}},
+                                              {"host.cpu_copy_rate", {5}},
+                                              {"nic.efficiency", {0.8}},
+                                              {"nic.latency", {30}},
+                                              {"nic.message_time", {2}}}};
+  return profile;
+}
+
+System hosts(int nodes, int ranks_on_each, std::string algorithm = "") {
+  static const Topology example =
+      read_topology_json(read_text_file(source_path("examples/cpu-cluster.json")));
+  System system{.topology = example,
+                .gpus_per_node = ranks_on_each,
+                .library = {.algorithm = std::move(algorithm)}};
+  set_node_count(system.topology, nodes);
+  return system;
+}
+
+/// The time beyond that of an empty call.
+double seconds(const System& system, Collective collective, Bytes size) {
+  return predict_on(system, collective, size, round_figures()).time.count() - 1e-6;
+}
+
+Prediction choice(int ranks, Collective collective, Bytes size) {
+  return predict_on(hosts(ranks, 1), collective, size);
+}
+
+TEST(Mpi, EveryAlgorithmVerifies) {
+  const Cluster cluster(hosts(3, 16).topology);
+  for (int ranks = 1; ranks <= 33; ++ranks) {
+    std::vector<int> cores(ranks);
+    std::iota(cores.begin(), cores.end(), 0);
+    const Communicator communicator(cluster, cores);
+    Warnings warnings;
+    const auto planner = make_planner(communicator, {.library = "mpi"}, warnings);
+    for (const Collective collective : every_collective) {
+      expect_all_ways_verify(*planner, {collective, 4, DataType::float32, ranks - 1}, ranks);
+      expect_all_ways_verify(*planner, {collective, 5 * GiB + 4, DataType::float32, ranks / 2},
+                             ranks);
+    }
+    expect_all_ways_verify(*planner, uneven_alltoall(ranks), ranks);
+  }
+}
+
+TEST(Mpi, SmallCallsPayForEachStep) {
+  const auto steps = [](int ranks, const char* algorithm, Collective collective) {
+    return seconds(hosts(ranks, 1, algorithm), collective, 4) / message;
+  };
+  // A core that sends and receives makes two calls, which adds 2 us to a step.
+  EXPECT_THAT(steps(16, "binomial", broadcast), WithinShare(4, 0.01));
+  EXPECT_THAT(steps(16, "recursive_doubling", all_reduce), WithinShare(4 * 1.06, 0.01));
+  EXPECT_THAT(steps(16, "rabenseifner", all_reduce), WithinShare(8 * 1.06, 0.01));
+  EXPECT_THAT(steps(16, "ring", all_reduce), WithinShare(30 * 1.06, 0.02));
+  EXPECT_THAT(steps(13, "bruck", alltoall), WithinShare(4 * 1.06, 0.01));
+  EXPECT_THAT(steps(13, "pairwise", alltoall), WithinShare(12 * 1.06, 0.01));
+}
+
+TEST(Mpi, LargeCallsPayForTheirBytes) {
+  const auto buffers = [](int ranks, const char* algorithm, Collective collective) {
+    System system = hosts(ranks, 1, algorithm);
+    set_hardware(system.topology, "nic.bandwidth", "1Gb/s");
+    return seconds(system, collective, GiB) / (GiB / (wire / 25));
+  };
+  EXPECT_THAT(buffers(8, "ring", all_reduce), WithinShare(2 * 7.0 / 8, 0.01));
+  EXPECT_THAT(buffers(8, "rabenseifner", all_reduce), WithinShare(2 * 7.0 / 8, 0.01));
+  EXPECT_THAT(buffers(9, "rabenseifner", all_reduce), WithinShare(2 + 2 * 7.0 / 8, 0.01));
+  EXPECT_THAT(buffers(8, "recursive_doubling", all_reduce), WithinShare(3, 0.01));
+  EXPECT_THAT(buffers(9, "recursive_doubling", all_reduce), WithinShare(3 + 2, 0.01));
+  EXPECT_THAT(buffers(8, "binomial", broadcast), WithinShare(3, 0.01));
+  EXPECT_THAT(buffers(8, "linear", broadcast), WithinShare(7, 0.01));
+  EXPECT_THAT(buffers(8, "binomial", gather), WithinShare(7.0 / 8, 0.01));
+  EXPECT_THAT(buffers(6, "bruck", all_gather), WithinShare(5.0 / 6, 0.01));
+  EXPECT_THAT(buffers(8, "bruck", alltoall), WithinShare(3.0 / 2, 0.01));
+  EXPECT_THAT(buffers(8, "pairwise", alltoall), WithinShare(7.0 / 8, 0.01));
+}
+
+TEST(Mpi, OneCoreCopiesAllThatARankReceives) {
+  EXPECT_THAT(seconds(hosts(1, 2), send, 1000), WithinShare(0.5e-6 + 1000 / core, 0.001));
+  const Prediction gathered = predict_on(hosts(1, 8, "linear"), gather, GiB, round_figures());
+  EXPECT_THAT(gathered.time.count(), WithinShare(GiB / core, 0.001));
+  EXPECT_EQ(gathered.bottleneck, "core0 on node 0");
+  EXPECT_THAT(seconds(hosts(1, 8, "linear"), scatter, GiB), WithinShare(GiB / core / 8, 0.001));
+}
+
+TEST(Mpi, OverTcpACoreCopiesInBothDirections) {
+  System system = hosts(2, 1);
+  set_hardware(system.topology, "nic.bandwidth", "100Gb/s");
+  EXPECT_THAT(seconds(system, send, GiB), WithinShare(GiB / core, 0.001));
+  EXPECT_THAT(seconds(system, sendrecv, GiB), WithinShare(2 * GiB / core, 0.001));
+}
+
+TEST(Mpi, RanksOfAHostShareItsNic) {
+  // The last step sends half of the buffer from each of four ranks.
+  EXPECT_THAT(seconds(hosts(2, 4, "recursive_doubling"), all_gather, GiB),
+              WithinShare(3.0 / 8 * GiB / core + 4 * (GiB / wire) / 2, 0.001));
+  // Rabenseifner's first two halvings stay in the host, so an eighth from each is left to cross.
+  EXPECT_THAT(seconds(hosts(2, 4, "rabenseifner"), reduce_scatter, GiB),
+              WithinShare(3.0 / 4 * GiB / core + 4 * (GiB / wire) / 8, 0.001));
+}
+
+TEST(Mpi, StreamDetailAgreesWithChunkDetail) {
+  for (const Collective collective : every_collective) {
+    for (const Bytes size : {KiB, 64 * MiB}) {
+      expect_details_agree(hosts(2, 4), {collective, size}, 0.12);
+      expect_details_agree(hosts(5, 1), {collective, size, DataType::float32, 3}, 0.1);
+    }
+  }
+}
+
+TEST(Mpi, FollowsOpenMpisFixedRules) {
+  EXPECT_EQ(choice(8, all_reduce, 8 * KiB - 4).algorithm, "recursive_doubling");
+  EXPECT_EQ(choice(8, all_reduce, 8 * KiB).algorithm, "rabenseifner");
+  EXPECT_EQ(choice(2, all_reduce, 32 * KiB).algorithm, "ring");
+  EXPECT_EQ(choice(16, all_gather, GiB).algorithm, "recursive_doubling");
+  EXPECT_EQ(choice(32, all_gather, GiB).algorithm, "ring");
+  EXPECT_EQ(choice(16, alltoall, 16 * Bytes{508}).algorithm, "bruck");
+  EXPECT_EQ(choice(16, alltoall, 16 * Bytes{512}).algorithm, "linear");
+  EXPECT_EQ(choice(64, alltoall, 64 * MiB).algorithm, "pairwise");
+  EXPECT_EQ(choice(16, broadcast, MiB).algorithm, "rabenseifner");
+  EXPECT_EQ(choice(8, reduce, MiB).algorithm, "binomial");
+}
+
+TEST(Mpi, SaysWhenAnotherAlgorithmRunsThanTheOnePicked) {
+  EXPECT_THAT(choice(6, all_gather, MiB).reason, HasSubstr("falls back to bruck"));
+  EXPECT_EQ(choice(4, all_reduce, 8).algorithm, "recursive_doubling");
+  const Prediction tree = choice(64, broadcast, MiB);
+  EXPECT_EQ(tree.algorithm, "binomial");
+  EXPECT_THAT(tree.reason, AllOf(HasSubstr("knomial"), HasSubstr("not modelled")));
+}
+
+TEST(Mpi, RefusesWhatItCannotRun) {
+  const auto run = [](const System& system, Collective collective = all_reduce) {
+    return [=] { predict_on(system, collective, MiB); };
+  };
+  const auto on_two = [](LibraryOptions options) {
+    System system = hosts(2, 1);
+    system.library = std::move(options);
+    return system;
+  };
+  EXPECT_THAT(run(hosts(6, 1, "recursive_doubling"), all_gather), RefusesWith("power of two"));
+  EXPECT_THAT(run(hosts(2, 1, "pairwise")), RefusesWith("pairwise cannot run all_reduce", "ring"));
+  EXPECT_THAT(run(hosts(2, 1, "knomial"), broadcast), RefusesWith("not modelled"));
+  EXPECT_THAT(run(on_two({.protocol = "shm"})), RefusesWith("--protocol"));
+  EXPECT_THAT(run(on_two({.channels = 2})), RefusesWith("--channels"));
+  EXPECT_THAT(run(on_two({.library = "nccl"})), RefusesWith("needs GPUs", "--library mpi"));
+}
+
+TEST(Mpi, WarnsOfWhatIsNotModelled) {
+  System system = hosts(2, 1);
+  EXPECT_THAT(warnings_of(system), ElementsAre());
+  system.library.settings["OMPI_MCA_pml"] = "ucx";
+  set_hardware(system.topology, "nic.model", "infiniband");
+  EXPECT_THAT(warnings_of(system), ElementsAre(HasSubstr("OMPI_MCA_pml"), HasSubstr("RDMA")));
+}
+
+TEST(Mpi, ACpusRanksBecomeCores) {
+  const Topology topology = hosts(4, 16).topology;
+  EXPECT_EQ(topology.gpu_count(), 64);
+  EXPECT_EQ(read_topology_json({"copy", write_topology_json(topology)}), topology);
+  const NodeGraph graph(topology.node_types.front());
+  EXPECT_EQ(graph.cpu_of(graph.gpus()[7]), graph.cpus()[0]);
+  EXPECT_EQ(graph.cpu_of(graph.gpus()[8]), graph.cpus()[1]);
+  const TextFile mixed{"mixed", R"({"format": "collsim-topology", "version": 1, "nodes": [{
+      "devices": [{"name": "cpu", "kind": "cpu", "ranks": 2}, {"name": "gpu", "kind": "gpu"}],
+      "links": [{"from": "gpu", "to": "cpu", "kind": "pcie", "bandwidth": "16GB/s"}]}]})"};
+  EXPECT_THAT([&] { read_topology_json(mixed); }, RefusesWith("both GPUs and"));
+}
+
+}  // namespace
+}  // namespace collsim
