@@ -123,9 +123,11 @@ class Verifier {
                          offset);
       }
       throw InputError(
-          "rank {} ends with wrong data at byte {}, last written by {}: {} terms, where {} from "
-          "the right places are due",
-          rank, offset, name(cell.writers.back()), cell.value.size(), wanted.size());
+          "rank {} ends with wrong data at byte {}, last written by {}: {}", rank, offset,
+          name(cell.writers.back()),
+          cell.value.size() == wanted.size()
+              ? "it comes from the wrong rank or offset"
+              : fmt::format("{} terms, where {} are due", cell.value.size(), wanted.size()));
     }
   }
 
