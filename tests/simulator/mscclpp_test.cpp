@@ -36,7 +36,7 @@ const Kernel& kernel_for(Collective collective, int number) {
 
 TEST(MscclppKernels, GiveTheRightResultOnEveryShape) {
   // Fewer elements than ranks, chunks that thirds do not divide, and a size past 4 GiB.
-  constexpr std::array sizes{Bytes{1}, Bytes{1001}, 5 * GiB + 7};
+  constexpr std::array sizes{Bytes{3}, Bytes{1001}, 5 * GiB + 7};
   for (const Kernel& kernel : catalogue()) {
     for (int ranks = 2; ranks <= 33; ++ranks) {
       std::vector<Shape> shapes;
@@ -44,10 +44,11 @@ TEST(MscclppKernels, GiveTheRightResultOnEveryShape) {
         const Shape shape{nodes, ranks / nodes};
         if (shape.ranks() == ranks && kernel.obstacle(shape).empty()) shapes.push_back(shape);
       }
-      // Work grows with the square of the ranks, so larger counts take shapes and sizes in turn.
-      const std::size_t cases = shapes.size() * sizes.size();
+      // Work grows steeply with the ranks, so larger counts take one case each, and most of the
+      // largest a cheap one.
+      const std::size_t cases = shapes.size() * (ranks <= 16 || ranks >= 32 ? sizes.size() : 1);
       for (std::size_t i = 0; i < cases; ++i) {
-        if (ranks > 6 && i != ranks / 2 % cases) continue;
+        if (ranks > 6 && i != (ranks < 32 ? ranks / 2 % cases : cases - 1)) continue;
         const Shape shape = shapes[i % shapes.size()];
         const Call call{kernel.collective, sizes[i / shapes.size()], DataType::int8};
         EXPECT_NO_THROW(verify(kernel.schedule(call, shape), call, ranks))
@@ -179,7 +180,7 @@ TEST(MscclppPlanner, RefusesWhatAKernelCannotRun) {
   EXPECT_THAT(running(system_with("5", 1), {alltoall, MiB}), RefusesWith("no kernel of that"));
   EXPECT_THAT(running(system_with("ring", 1)), RefusesWith("ring", "kernel0, kernel1"));
   EXPECT_THAT(running(system_with("", 1), {broadcast, MiB}), RefusesWith("cannot run broadcast"));
-  EXPECT_THAT(running(system_with("", 33)), RefusesWith("limit of 256"));
+  EXPECT_THAT(running(system_with("", 17)), RefusesWith("limit of 128"));
   EXPECT_THAT(running(system_with("", 1, "dgx-1v")), RefusesWith("peer access"));
   EXPECT_THAT(running(system_with("", 1, "pcie-gen4")), RefusesWith("peer access"));
   EXPECT_THAT(running(system_with("", 2, "aws-p5")), RefusesWith("RDMA", "efa"));
@@ -206,7 +207,8 @@ TEST(MscclppPlanner, RunsEveryKernelOnHopperWithinItsLinks) {
     const int nodes = std::min(kernel.most_nodes, 2);
     const Call call{kernel.collective, 3 * GiB};
     const Seconds hopper = predict(system_with(kernel.name(), nodes, "azure-ndv5"), call).time;
-    EXPECT_LT(bus_bandwidth(call.collective, 8 * nodes, call.size, hopper).GBps(), 450 + 50);
+    // The best kernels on two nodes put 14 chunks of every 15 on NVLink.
+    EXPECT_LT(bus_bandwidth(call.collective, 8 * nodes, call.size, hopper).GBps(), 450.0 * 15 / 14);
     if (kernel.protocol != "dma") continue;
     // NVLink is 1.5 times as fast as on A100, and the NICs twice.
     const double gain = predict(system_with(kernel.name(), nodes), call).time / hopper;

@@ -8,7 +8,8 @@
 
 namespace collsim::mscclpp {
 
-inline constexpr int most_ranks = 256;
+/// Flows grow with the square of the ranks. At this many, an all-to-all takes seconds to simulate.
+inline constexpr int most_ranks = 128;
 
 struct Kernel {
   Collective collective;
