@@ -189,6 +189,7 @@ Prediction Simulator::run(const PlannedCall& planned, const Profile& profile,
   }
   if (purpose == Purpose::bottleneck) name_bottleneck(prediction, loads, resources_);
   prediction.parameters = view.keys_read();
+  prediction.events = engine.event_count();
   return prediction;
 }
 

@@ -69,6 +69,7 @@ struct Prediction {
   double utilisation = 0;  ///< of the busiest resource
 
   std::vector<std::string> parameters;  ///< the keys that the time depends on
+  std::int64_t events = 0;              ///< that the engine handled
 };
 
 struct Explanation {

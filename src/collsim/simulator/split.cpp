@@ -13,7 +13,8 @@ namespace {
 
 using Colour = std::function<unsigned(unsigned rank)>;
 
-Colour arithmetic_colour(const std::string& rule) {
+Colour arithmetic_colour(std::string_view written) {
+  const std::string rule = lower(written);
   struct Operation {
     std::string_view word;
     std::string_view symbol;
@@ -42,7 +43,7 @@ Colour arithmetic_colour(const std::string& rule) {
     return [apply = operation.apply, operand](unsigned rank) { return apply(rank, operand); };
   }
   throw InputError("{} is no way to split ranks. Write node, rail, or as in MOD 8, DIV 8, AND 0x7",
-                   quote(rule));
+                   quote(written));
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ std::vector<std::vector<int>> split_ranks(const std::vector<int>& nodes, std::st
   } else if (wanted == "rail") {
     colour = [&](unsigned rank) { return seen_on_node[nodes[rank]]++; };
   } else {
-    colour = arithmetic_colour(wanted);
+    colour = arithmetic_colour(trim(rule));
   }
   std::map<unsigned, std::vector<int>> by_colour;
   for (int rank = 0; rank < std::ssize(nodes); ++rank) by_colour[colour(rank)].push_back(rank);

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "collsim/simulator/schedule/call.hpp"
-#include "collsim/simulator/schedule/transfers.hpp"
+#include <array>
+
+#include "collsim/simulator/schedule/schedule.hpp"
 
 // All-gather in ceil(log2 n) rounds for any n: each rank passes all that it holds to the rank as
 // many places back, so what it holds doubles. Reduce-scatter runs the rounds backwards. Each rank
@@ -9,9 +10,16 @@
 
 namespace collsim {
 
-/// Each round is shared among `channels`, which send their share as up to four slices of at least
-/// `slice` bytes.
-TransferList bruck(const Call& call, int ranks, const Mover& mover, int channels = 1,
-                   Bytes slice = largest_size);
+/// What one rank sends in one round, once the round before has arrived and left.
+struct BruckStep {
+  int peer;
+  std::array<ByteRange, 2> runs;  ///< the second is what wraps round the buffer's end
+  int slices;                     ///< of each run, on each channel
+};
+
+int bruck_rounds(int ranks);
+BruckStep bruck_step(const Bruck& bruck, const Call& call, int ranks, int round, int rank);
+
+TransferList expand_bruck(const Bruck& bruck, const Call& call, int ranks);
 
 }  // namespace collsim

@@ -41,9 +41,9 @@ TransferList expand_exchange(const Exchange& exchange, const Call& call, int ran
     const PairCarrier pair = exchange.carrier_for(delivery.from, delivery.to, delivery.bytes);
     count += static_cast<double>(cut_of(delivery, pair).slices()) * pair.parts;
   });
-  TransferList::check_count(count);
 
   TransferList list(/*in_place=*/false);
+  list.reserve(count);
   int connection = 0;
   for_each_delivery(call, ranks, [&](const Delivery& delivery) {
     const PairCarrier pair = exchange.carrier_for(delivery.from, delivery.to, delivery.bytes);

@@ -16,13 +16,13 @@ TransferList expand_rings(const Rings& rings, const Call& call, int ranks) {
   const Cut cut = ring_cut(rings, call, ranks);
   const int steps = ring_steps(call.collective, ranks);
   const auto channels = static_cast<int>(rings.channels.size());
-  TransferList::check_count(static_cast<double>(cut.slices()) * (steps + 1) * ranks * channels);
   const int reducing_steps = reduces(call.collective) ? ranks - 1 : 0;
   // Reduction starts one place back, so that each piece is complete when it reaches its owner.
   const int head_start = reducing_steps > 0 ? 1 : 0;
   const ByteRange buffer{0, call.buffer(ranks)};
 
   TransferList list;
+  list.reserve(static_cast<double>(cut.slices()) * (steps + 1) * ranks * channels);
   for (int channel = 0; channel < channels; ++channel) {
     const std::vector<int>& order = *rings.channels[channel];
     const TransferId first = list.size();

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -25,11 +25,22 @@ Ticks to_ticks(Seconds time) {
   return Ticks(std::llround(time.count() * 1e12));
 }
 
+template <typename Item>
+void make_room(std::vector<Item>& items, std::size_t more) {
+  if (items.size() + more > items.capacity()) items.reserve(2 * items.size() + more);
+}
+
 }  // namespace
 
 Engine::Engine(std::span<const double> capacities, Solve solve) : solve_(solve) {
   resources_.reserve(capacities.size());
   for (const double capacity : capacities) resources_.push_back({.capacity = capacity});
+}
+
+void Engine::expect(std::size_t activities) {
+  make_room(states_, activities);
+  make_room(uses_, 3 * activities);
+  make_room(successors_, 2 * activities);
 }
 
 ActivityId Engine::add(const Activity& activity) {

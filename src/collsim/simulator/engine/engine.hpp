@@ -36,6 +36,9 @@ class Engine {
   /// Capacities are amounts for each second.
   explicit Engine(std::span<const double> capacities, Solve solve = Solve::incremental);
 
+  /// Makes room for about so many more, which saves copying millions as they are added.
+  void expect(std::size_t activities);
+
   ActivityId add(const Activity& activity);
   /// `later` is not ready until `lag` after `earlier` has finished.
   void depend(ActivityId later, ActivityId earlier, Seconds lag = {});

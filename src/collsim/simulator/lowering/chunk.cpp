@@ -10,6 +10,7 @@ struct Lowered {
   ActivityId last;
   Seconds latency;
   Seconds flight;
+  bool is_awaited = false;
 };
 
 }  // namespace
@@ -18,6 +19,7 @@ ActivityId lower_chunks(const TransferList& transfers, Transport& transport, Eng
                         Loads& loads) {
   std::vector<Lowered> lowered;
   lowered.reserve(transfers.size());
+  engine.expect(2 * lowered.capacity());
   std::unordered_map<int, std::vector<TransferId>> connections;
   for (TransferId id = 0; id < transfers.size(); ++id) {
     const Transfer& transfer = transfers[id];
@@ -46,17 +48,20 @@ ActivityId lower_chunks(const TransferList& transfers, Transport& transport, Eng
     }
     earlier.push_back(id);
   }
-  const ActivityId end = engine.add({});
   for (TransferId id = 0; id < transfers.size(); ++id) {
     for (const Wait& wait : transfers.waits_of(id)) {
-      const Lowered& awaited = lowered[wait.transfer];
+      Lowered& awaited = lowered[wait.transfer];
       if (wait.until == Wait::Until::sent) {
         engine.depend(lowered[id].first, awaited.first);
       } else {
         engine.depend(lowered[id].first, awaited.last, awaited.latency);
+        awaited.is_awaited = true;
       }
     }
-    engine.depend(end, lowered[id].last, lowered[id].latency);
+  }
+  const ActivityId end = engine.add({});
+  for (const Lowered& own : lowered) {
+    if (!own.is_awaited) engine.depend(end, own.last, own.latency);
   }
   return end;
 }

@@ -76,6 +76,7 @@ class ExchangeStream : public Stream {
       const Cut cut(static_cast<double>(flow.bytes) / pair.parts, pair.carrier.slicing);
       // Only the choice of NIC sets one part apart from another.
       const int copies = group_.seat(flow.from).site == group_.seat(flow.to).site ? pair.parts : 1;
+      // GCC 12.2's vectoriser miscompiles this loop if the move is built inside it.
       Move move{flow.from,   flow.to, 0, cut.slice_bytes, pair.carrier.mover, cut.slices_in_message,
                 cut.slices()};
       for (; move.channel < pair.parts; move.channel += copies) {

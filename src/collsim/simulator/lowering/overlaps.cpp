@@ -1,7 +1,9 @@
 #include "collsim/simulator/lowering/overlaps.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "collsim/simulator/schedule/call.hpp"
@@ -12,6 +14,24 @@ namespace {
 /// Equal but for rounding, as symmetry makes them.
 bool same(double a, double b) {
   return std::abs(a - b) <= 1e-10 * a;
+}
+
+/// Adds a value to a hash, without the last bits, in which sums differ by their order.
+std::uint64_t mixed(std::uint64_t hash, double value) {
+  hash = (hash ^ (std::bit_cast<std::uint64_t>(value) >> 12)) * 0x9e3779b97f4a7c15;
+  hash = (hash ^ (hash >> 32)) * 0xbf58476d1ce4e5b9;
+  return hash ^ (hash >> 29);
+}
+
+std::uint64_t hash_of(const Overlaps::Stage& stage) {
+  std::uint64_t hash = mixed(0, stage.bytes);
+  for (int b = 0; b < Overlaps::batches; ++b) {
+    const double size = (*stage.sizes)[b];
+    if (size == 0) continue;
+    hash += mixed(mixed(b, stage.begin[b]) + 3 * mixed(b, stage.end[b]) + 5 * mixed(b, size),
+                  stage.working[b]);
+  }
+  return hash;
 }
 
 double slices_of(const Overlaps::Stage& stage) {
@@ -30,7 +50,24 @@ Overlaps::Batched Overlaps::batch_sizes(std::int64_t slices) {
   return sizes;
 }
 
-void Overlaps::add(const Batched& sizes, Seconds overhead, Seconds shortest,
+/// A batch leaves once its last slice has come and been served, and once all have been served.
+void Overlaps::Stage::serve(Batched& times, double free, const Batched& gaps) {
+  double ready_before = 0;
+  for (int b = 0; b < batches; ++b) {
+    const double size = (*sizes)[b];
+    begin[b] = end[b] = free;
+    if (size > 0) {
+      const double service = overhead + working[b];
+      begin[b] = std::max(free, ready_before + (times[b] - ready_before) / size);
+      free = std::max({times[b] + service, begin[b] + size * service, free + size * gaps[b]});
+      // Rates are loads over spans, so a span is never empty.
+      end[b] = std::max(free, begin[b] * (1 + 1e-9) + 1e-15);
+    }
+    ready_before = std::exchange(times[b], free);
+  }
+}
+
+void Overlaps::add(const Batched& sizes, double bytes, Seconds overhead, Seconds shortest,
                    std::span<const Demand> demands, int copies) {
   first_uses_.resize(loads_.capacities().size(), -1);
   double alone = shortest.count();
@@ -42,45 +79,57 @@ void Overlaps::add(const Batched& sizes, Seconds overhead, Seconds shortest,
     uses_.push_back(
         {busy, static_cast<int>(stages_.size()), std::exchange(first_uses_[demand.resource], use)});
   }
-  stages_.push_back({&sizes, overhead.count(), alone});
+  stages_.push_back({&sizes, std::max(bytes, 1.0), overhead.count(), alone});
   stages_.back().working.fill(alone);
 }
 
-/// A link slows nobody if it can carry a slice of each user in the time that the fastest takes.
+/// A link slows nobody if it can carry a byte of each user in the time that the fastest takes.
 void Overlaps::find_contended() {
   for (const ResourceId resource : loads_.used()) {
     const int first = first_uses_[resource];
     if (first < 0) continue;
     double one_of_each = 0;
     double all = 0;
-    double fastest = stages_[uses_[first].stage].alone;
+    double fastest = std::numeric_limits<double>::infinity();
     for (int u = first; u >= 0; u = uses_[u].next) {
       const Stage& stage = stages_[uses_[u].stage];
-      one_of_each += uses_[u].busy;
+      one_of_each += uses_[u].busy / stage.bytes;
       all += uses_[u].busy * slices_of(stage);
-      fastest = std::min(fastest, stage.alone);
+      fastest = std::min(fastest, stage.alone / stage.bytes);
     }
     const double scale = loads_.busy_time(resource).count() / all;
-    if (one_of_each * scale > fastest * (1 + 1e-10)) contended_.push_back({first, scale});
+    if (one_of_each * scale <= fastest * (1 + 1e-10)) continue;
+    const std::size_t before = users_.size();
+    for (int u = first; u >= 0; u = uses_[u].next) {
+      users_.push_back({uses_[u].busy * scale, uses_[u].stage});
+    }
+    user_counts_.push_back(users_.size() - before);
   }
-  first_uses_ = std::vector<int>();
+  uses_ = std::vector<Use>();
 }
 
 bool Overlaps::share() {
-  if (!first_uses_.empty()) find_contended();
-  if (contended_.empty()) return false;
+  constexpr std::size_t most_remembered = 1 << 16;
+  if (!uses_.empty()) find_contended();
+  if (users_.empty()) return false;
+  hashes_.resize(stages_.size());
   shared_.resize(stages_.size());
-  for (std::size_t s = 0; s < stages_.size(); ++s) shared_[s].fill(stages_[s].alone);
-  for (const Link& link : contended_) {
-    form_cohorts(link);
-    sweep();
-    Batched working{};
-    int known = -1;
-    for (const auto& [stage, cohort] : members_) {
-      if (std::exchange(known, cohort) != cohort) {
-        for (int b = 0; b < batches; ++b) working[b] = working_time(cohorts_[cohort], b);
-      }
-      for (int b = 0; b < batches; ++b) shared_[stage][b] = std::max(shared_[stage][b], working[b]);
+  for (std::size_t s = 0; s < stages_.size(); ++s) {
+    hashes_[s] = hash_of(stages_[s]);
+    shared_[s].fill(stages_[s].alone);
+  }
+  std::span<const User> rest = users_;
+  for (const std::size_t count : user_counts_) {
+    const std::span<const User> users = rest.first(count);
+    rest = rest.subspan(count);
+    Hash link = 0;
+    for (const User& user : users) link += mixed(hashes_[user.stage], user.busy);
+    if (solved_.size() > most_remembered) solved_.clear();
+    if (!solved_.contains(link ^ hashes_[users.front().stage])) solve(users, link);
+    for (const User& user : users) {
+      const Batched& working = solved_.at(link ^ hashes_[user.stage]);
+      Batched& shared = shared_[user.stage];
+      for (int b = 0; b < batches; ++b) shared[b] = std::max(shared[b], working[b]);
     }
   }
   bool changed = false;
@@ -91,24 +140,36 @@ bool Overlaps::share() {
   return changed;
 }
 
-void Overlaps::form_cohorts(const Link& link) {
-  users_.clear();
-  for (int u = link.first_use; u >= 0; u = uses_[u].next) {
-    const Stage& stage = stages_[uses_[u].stage];
-    users_.emplace_back(stage.begin.front() + stage.end.back(), u);
+void Overlaps::solve(std::span<const User> users, Hash link) {
+  form_cohorts(users);
+  sweep();
+  for (const auto& [stage, cohort] : members_) {
+    const auto [entry, is_new] = solved_.try_emplace(link ^ hashes_[stage]);
+    for (int b = 0; is_new && b < batches; ++b) {
+      entry->second[b] = working_time(cohorts_[cohort], b);
+    }
   }
-  std::ranges::sort(users_);
+}
+
+void Overlaps::form_cohorts(std::span<const User> users) {
+  in_order_.clear();
+  for (const User& user : users) {
+    const Stage& stage = stages_[user.stage];
+    in_order_.emplace_back(stage.begin.front() + stage.end.back(), &user);
+  }
+  std::ranges::sort(in_order_);
   cohorts_.clear();
   members_.clear();
-  for (const auto& [key, u] : users_) {
-    const Stage& stage = stages_[uses_[u].stage];
+  for (const auto& [key, user] : in_order_) {
+    const Stage& stage = stages_[user->stage];
     const Stage* lead = cohorts_.empty() ? nullptr : cohorts_.back().lead;
-    if (lead == nullptr || !std::ranges::equal(lead->end, stage.end, same) ||
+    if (lead == nullptr || !same(lead->bytes, stage.bytes) ||
+        !std::ranges::equal(lead->end, stage.end, same) ||
         !std::ranges::equal(lead->begin, stage.begin, same) || *lead->sizes != *stage.sizes) {
       cohorts_.push_back({&stage});
     }
-    cohorts_.back().busy += uses_[u].busy * link.scale;
-    members_.emplace_back(uses_[u].stage, static_cast<int>(cohorts_.size()) - 1);
+    cohorts_.back().busy += user->busy;
+    members_.emplace_back(user->stage, static_cast<int>(cohorts_.size()) - 1);
   }
 }
 
@@ -136,14 +197,14 @@ void Overlaps::sweep() {
     const int b = edge / 2 % batches;
     const double sign = edge % 2 == 0 ? 1 : -1;
     rate.carried += sign * cohort.busy * (*stage.sizes)[b] / (stage.end[b] - stage.begin[b]);
-    rate.present += sign * cohort.busy;
+    rate.present += sign * cohort.busy / stage.bytes;
     cohort.during[b].carried -= sign * sum.carried;
     cohort.during[b].present -= sign * sum.present;
   }
 }
 
 /// A slice waits for the rest of its cohort, and for what the others move meanwhile at their mean
-/// rates. Sharing is fair, so none of them moves more than one slice in that time.
+/// rates. Sharing is fair, so none of them moves more bytes than it does.
 double Overlaps::working_time(const Cohort& cohort, int batch) {
   const Stage& stage = *cohort.lead;
   const double size = (*stage.sizes)[batch];
@@ -151,7 +212,7 @@ double Overlaps::working_time(const Cohort& cohort, int batch) {
   const double span = stage.end[batch] - stage.begin[batch];
   const double others =
       (cohort.during[batch].carried - size * cohort.busy) / span * stage.working[batch];
-  return std::min(cohort.busy + others, cohort.during[batch].present / span);
+  return std::min(cohort.busy + others, cohort.during[batch].present / span * stage.bytes);
 }
 
 }  // namespace collsim

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "collsim/simulator/lowering/loads.hpp"
@@ -22,17 +23,22 @@ class Overlaps {
   /// One leg of one hop. Times are in seconds.
   struct Stage {
     const Batched* sizes;
+    double bytes;     ///< in a slice
     double overhead;  ///< for each slice, with no link busy
     double alone;     ///< a slice's work with the links to itself
     Batched working;  ///< and with them shared
     Batched begin;
     Batched end;
+
+    /// Turns the times at which each batch is ready into those at which it leaves. The stage is
+    /// busy until `free`, and its slices follow each other no closer than `gaps`.
+    void serve(Batched& times, double free, const Batched& gaps);
   };
 
   explicit Overlaps(const Loads& loads) : loads_(loads) {}
 
   /// Adds a stage that runs `copies` times side by side. `sizes` must outlive this.
-  void add(const Batched& sizes, Seconds overhead, Seconds shortest,
+  void add(const Batched& sizes, double bytes, Seconds overhead, Seconds shortest,
            std::span<const Demand> demands, int copies);
 
   std::span<Stage> stages() { return stages_; }
@@ -46,9 +52,14 @@ class Overlaps {
     int stage;
     int next;  ///< of the same resource
   };
+  /// A use of a contended link. Its time allows for the streams beside it that have no stages.
+  struct User {
+    double busy;
+    int stage;
+  };
   struct Totals {
     double carried = 0;  ///< the link's busy time
-    double present = 0;  ///< the integral of one slice's busy time from each active cohort
+    double present = 0;  ///< the integral of one byte's busy time from each active cohort
   };
   /// A link's users that move in step.
   struct Cohort {
@@ -56,23 +67,27 @@ class Overlaps {
     double busy = 0;
     std::array<Totals, batches> during{};
   };
-  struct Link {
-    int first_use;
-    double scale;  ///< of its load, for the streams that have no stages
-  };
+  using Hash = std::uint64_t;
 
   void find_contended();
-  void form_cohorts(const Link& link);
+  void solve(std::span<const User> users, Hash link);
+  void form_cohorts(std::span<const User> users);
   void sweep();
   static double working_time(const Cohort& cohort, int batch);
 
   const Loads& loads_;
   std::vector<Stage> stages_;
-  std::vector<Use> uses_;
-  std::vector<int> first_uses_;  ///< of each resource, until the contended ones are found
-  std::vector<Link> contended_;
+  std::vector<Use> uses_;        ///< until the contended links are found
+  std::vector<int> first_uses_;  ///< of each resource
+  std::vector<User> users_;      ///< link after link
+  std::vector<std::size_t> user_counts_;
+
+  std::vector<Hash> hashes_;  ///< of each stage's times
+  /// Working times by the hashes of a link and a stage. Symmetry makes most links alike.
+  std::unordered_map<Hash, Batched> solved_;
   std::vector<Batched> shared_;
-  std::vector<std::pair<double, int>> users_;
+
+  std::vector<std::pair<double, const User*>> in_order_;
   std::vector<std::pair<int, int>> members_;  ///< stages with their cohorts
   std::vector<Cohort> cohorts_;
   std::vector<std::pair<double, int>> edges_;

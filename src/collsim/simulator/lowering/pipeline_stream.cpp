@@ -1,8 +1,7 @@
-// The longest path through a chain's or tree's slices, taken in a few batches. A batch leaves a leg
-// once its last slice has come and been served, and once the leg has served them all.
+// The longest path through a chain's or tree's slices. They are taken in a few batches, so the cost
+// does not grow with their number.
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "collsim/simulator/lowering/stream.hpp"
@@ -36,7 +35,8 @@ class PipelineStream : public Stream {
                                                set_.carrier.mover, cut.slices_in_message});
         for (const Leg& leg : cost.legs) {
           traffic.loads.add(demands_of(leg), static_cast<double>(cut.slices()) * copies);
-          traffic.overlaps.add(sizes, leg.overhead, leg.shortest, demands_of(leg), copies);
+          traffic.overlaps.add(sizes, cut.slice_bytes, leg.overhead, leg.shortest, demands_of(leg),
+                               copies);
         }
         hops_.push_back({cost.legs.size(), cost.latency.count(), cost.flight.count()});
       }
@@ -48,19 +48,24 @@ class PipelineStream : public Stream {
     auto priced = hops_.begin();
     std::span<Stage> stages = traffic.overlaps.stages().subspan(first_stage_);
     std::vector<Batched> arrivals;
+    std::vector<Batched> copied;
     std::vector<double> reduced;
     for (const Distinct& distinct : distinct_) {
       arrivals.assign(transport_.communicator().endpoints(), {});
+      copied.assign(arrivals.size(), {});
       reduced.assign(arrivals.size(), 0);
       for (const Hop& hop : *distinct.pipeline->hops) {
         Batched times = arrivals[hop.from];
-        if (set_.reduces_first && hop.effect == Effect::copy) {
+        if (hop.effect == Effect::reduce) {
+          for (int b = 0; b < batches; ++b) times[b] = std::max(times[b], copied[hop.to][b]);
+        } else if (set_.reduces_first) {
           for (double& time : times) time = std::max(time, reduced[hop.from]);
         }
         cross(stages.first(priced->stages), *priced, distinct.cut, times);
         Batched& known = arrivals[hop.to];
         for (int b = 0; b < batches; ++b) known[b] = std::max(known[b], times[b] + priced->latency);
         if (hop.effect == Effect::reduce) reduced[hop.to] = known.back();
+        if (hop.effect == Effect::copy) copied[hop.to] = known;
         longest = std::max(longest, known.back());
         stages = stages.subspan(priced++->stages);
       }
@@ -89,24 +94,12 @@ class PipelineStream : public Stream {
       for (int b = 0; b < batches; ++b) round_trip[b] += stage.overhead + stage.working[b];
     }
     for (Stage& stage : stages) {
-      double free = 0;
-      double ready_before = 0;
-      for (int b = 0; b < batches; ++b) {
-        const double size = (*stage.sizes)[b];
-        stage.begin[b] = stage.end[b] = free;
-        if (size > 0) {
-          const Seconds service(stage.overhead + stage.working[b]);
-          const Seconds gap =
-              b == 0 ? service
-                     : windowed_gap(service, Seconds(round_trip[b]), cut.window, cut.slices());
-          stage.begin[b] = std::max(free, ready_before + (times[b] - ready_before) / size);
-          free = std::max({times[b] + service.count(), stage.begin[b] + size * service.count(),
-                           free + size * gap.count()});
-          // Rates are loads over spans, so a span is never empty.
-          stage.end[b] = std::max(free, stage.begin[b] * (1 + 1e-9) + 1e-15);
-        }
-        ready_before = std::exchange(times[b], free);
+      Batched gaps{};
+      for (int b = 1; b < batches && cut.slices() > cut.window; ++b) {
+        const Seconds service(stage.overhead + stage.working[b]);
+        gaps[b] = windowed_gap(service, Seconds(round_trip[b]), cut.window, cut.slices()).count();
       }
+      stage.serve(times, 0, gaps);
     }
   }
 

@@ -8,6 +8,9 @@ std::unique_ptr<Stream> make_stream(const Schedule& schedule, const Call& call,
                                     Transport& transport) {
   if (const auto* rings = std::get_if<Rings>(&schedule))
     return make_stream(*rings, call, transport);
+  if (const auto* bruck = std::get_if<Bruck>(&schedule)) {
+    return make_stream(*bruck, call, transport);
+  }
   if (const auto* set = std::get_if<Pipelines>(&schedule)) return make_stream(*set, transport);
   if (const auto* exchange = std::get_if<Exchange>(&schedule)) {
     return make_stream(*exchange, call, transport);
@@ -33,7 +36,7 @@ std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> s
   durations.reserve(streams.size());
   for (const auto& stream : streams) durations.push_back(stream->duration(traffic));
   // Sharing sets the times, and the times set the overlaps by which links are shared.
-  constexpr int rounds = 5;
+  constexpr int rounds = 8;
   for (int round = 0; round < rounds && traffic.overlaps.share(); ++round) {
     for (const std::size_t i : staged) durations[i] = streams[i]->duration(traffic);
   }

@@ -34,6 +34,7 @@ std::unique_ptr<Stream> make_stream(const Schedule& schedule, const Call& call,
                                     Transport& transport);
 
 std::unique_ptr<Stream> make_stream(const Rings& rings, const Call& call, Transport& transport);
+std::unique_ptr<Stream> make_stream(const Bruck& bruck, const Call& call, Transport& transport);
 std::unique_ptr<Stream> make_stream(const Pipelines& pipelines, Transport& transport);
 std::unique_ptr<Stream> make_stream(const Exchange& exchange, const Call& call,
                                     Transport& transport);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "collsim/simulator/algorithms/bruck.hpp"
 #include "collsim/simulator/algorithms/direct.hpp"
 #include "collsim/simulator/algorithms/ring.hpp"
 
@@ -16,6 +17,8 @@ void add_pipeline(TransferList& list, const Pipelines& set, const Pipeline& pipe
   int endpoints = 0;
   for (const Hop& hop : *pipeline.hops) endpoints = std::max({endpoints, hop.from + 1, hop.to + 1});
   std::vector<std::vector<TransferId>> first_arrivals(endpoints);
+  // A copy that landed after a reduction would wipe it out.
+  std::vector<TransferId> first_copy(endpoints, -1);
   std::vector<Wait> waits;
   for (const Hop& hop : *pipeline.hops) {
     const TransferId first = list.size();
@@ -27,6 +30,9 @@ void add_pipeline(TransferList& list, const Pipelines& set, const Pipeline& pipe
             list[earlier].effect == Effect::reduce) {
           waits.push_back(arrived(earlier + slices - 1));
         }
+      }
+      if (hop.effect == Effect::reduce && first_copy[hop.to] >= 0) {
+        waits.push_back(arrived(first_copy[hop.to] + k));
       }
       const ByteRange range = pipeline.range.part(k, slices);
       list.add({.from = hop.from,
@@ -43,6 +49,7 @@ void add_pipeline(TransferList& list, const Pipelines& set, const Pipeline& pipe
                waits);
     }
     first_arrivals[hop.to].push_back(first);
+    if (hop.effect == Effect::copy) first_copy[hop.to] = first;
     ++connections;
   }
 }
@@ -53,8 +60,8 @@ TransferList expand_pipelines(const Pipelines& set) {
     const Cut cut(static_cast<double>(pipeline.range.size), set.carrier.slicing);
     count += static_cast<double>(cut.slices()) * static_cast<double>(pipeline.hops->size());
   }
-  TransferList::check_count(count);
   TransferList list;
+  list.reserve(count);
   int connections = 0;
   for (const Pipeline& pipeline : set.pipelines) add_pipeline(list, set, pipeline, connections);
   return list;
@@ -80,6 +87,7 @@ TransferList expand(const Schedule& schedule, const Call& call, int ranks) {
     return expand_exchange(*exchange, call, ranks);
   }
   if (const auto* rounds = std::get_if<Rounds>(&schedule)) return expand_rounds(*rounds, ranks);
+  if (const auto* bruck = std::get_if<Bruck>(&schedule)) return expand_bruck(*bruck, call, ranks);
   return std::get<TransferList>(schedule);
 }
 

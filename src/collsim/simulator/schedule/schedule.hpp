@@ -55,7 +55,8 @@ struct Hop {
   Effect effect;
 };
 
-/// Each slice crosses the hops in order: a hop waits for every earlier hop into its sender.
+/// Each slice crosses the hops in order: a hop waits for every earlier hop into its sender, and a
+/// reduction also for an earlier copy into its receiver.
 /// Pipelines that share the pointer also share their NICs.
 using Hops = std::shared_ptr<const std::vector<Hop>>;
 
@@ -84,8 +85,16 @@ struct Exchange {
   std::function<PairCarrier(int from, int to, Bytes bytes)> carrier_for;
 };
 
+/// All-gather or reduce-scatter in rounds that double what a rank holds. Each round is shared among
+/// the channels, which send their share as up to four slices of at least `slice` bytes.
+struct Bruck {
+  Mover mover;
+  int channels = 1;
+  Bytes slice = largest_size;
+};
+
 /// Who sends which piece to whom, and after what. All but the last form stay small at any size.
-using Schedule = std::variant<Rings, Pipelines, Exchange, Rounds, TransferList>;
+using Schedule = std::variant<Rings, Pipelines, Exchange, Bruck, Rounds, TransferList>;
 
 /// Spells out every transfer.
 TransferList expand(const Schedule& schedule, const Call& call, int ranks);

@@ -12,6 +12,14 @@ void TransferList::check_count(double transfers) {
       transfers, most_transfers);
 }
 
+void TransferList::reserve(double transfers) {
+  check_count(transfers);
+  const auto count = static_cast<std::size_t>(transfers);
+  transfers_.reserve(count);
+  first_wait_.reserve(count + 1);
+  waits_.reserve(2 * count);
+}
+
 TransferId TransferList::add(const Transfer& transfer, std::span<const Wait> waits) {
   check_count(size() + 1);
   transfers_.push_back(transfer);

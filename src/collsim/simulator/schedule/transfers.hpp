@@ -94,6 +94,9 @@ class TransferList {
   /// Refuses a schedule that would need too many transfers, before it is built.
   static void check_count(double transfers);
 
+  /// The same, and makes room for them.
+  void reserve(double transfers);
+
   /// Waits for transfer -1 are dropped, so that a first step needs no special case.
   TransferId add(const Transfer& transfer, std::span<const Wait> waits);
   TransferId add(const Transfer& transfer, std::initializer_list<Wait> waits = {}) {

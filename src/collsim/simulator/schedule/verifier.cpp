@@ -175,13 +175,18 @@ class Verifier {
     if (adds && cell.value.empty() && transfers_[id].to < ranks_) {
       throw InputError("{} adds to bytes that nothing has written. A step is missing", name(event));
     }
-    for (const Event reader : cell.readers) require_order(reader, event);
     for (const Event writer : cell.writers) {
       // Reductions into the same bytes may land in any order.
       const bool commutes =
           adds && transfers_[EventOrder::transfer_of(writer)].effect == Effect::reduce;
       if (!commutes) require_order(writer, event);
     }
+    // No reader can tell when bytes are rewritten with what they hold, but a later writer can.
+    if (!adds && value == cell.value) {
+      cell.readers.push_back(event);
+      return;
+    }
+    for (const Event reader : cell.readers) require_order(reader, event);
     if (!adds) cell = {};
     const auto added = cell.value.insert(cell.value.end(), value.begin(), value.end());
     std::inplace_merge(cell.value.begin(), added, cell.value.end());

@@ -1,7 +1,6 @@
 #include "collsim/simulator/libraries/mpi/schedules.hpp"
 
 #include "collsim/simulator/algorithms/binomial.hpp"
-#include "collsim/simulator/algorithms/bruck.hpp"
 #include "collsim/simulator/algorithms/bruck_alltoall.hpp"
 #include "collsim/simulator/algorithms/chain.hpp"
 #include "collsim/simulator/algorithms/direct.hpp"
@@ -120,7 +119,7 @@ Schedule schedule_for(const Call& call, int ranks, Algorithm algorithm) {
     if (call.piece(ranks) <= eager_limit) return Rings{{order}, whole_messages};
   }
   if (algorithm == bruck && collective == Collective::all_gather) {
-    return collsim::bruck(call, ranks, whole_messages.mover);
+    return Bruck{whole_messages.mover};
   }
   return Rounds{.write = [=](RoundWriter& writer) { write_rounds(writer, call, ranks, algorithm); },
                 .mover = whole_messages.mover,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "collsim/simulator/algorithms/bruck.hpp"
 #include "collsim/simulator/algorithms/chain.hpp"
 #include "collsim/simulator/algorithms/collnet.hpp"
 #include "collsim/simulator/algorithms/multicast.hpp"
@@ -108,9 +107,7 @@ std::pair<Schedule, Wiring> schedule_for(const Channels& channels, const Call& c
       return {set, channels.tree_wiring()};
     }
     case Algorithm::pat:
-      return {bruck(call, channels.communicator().ranks(), carrier.mover, sizing.channels,
-                    carrier.slicing.chunk),
-              channels.tree_wiring()};
+      return {Bruck{carrier.mover, sizing.channels, carrier.slicing.chunk}, channels.tree_wiring()};
     case Algorithm::collnet_chain:
       return {collnet_chain_schedule(channels, call, sizing), channels.tree_wiring()};
     case Algorithm::collnet_direct:
