@@ -1,0 +1,211 @@
+#include "collsim/simulator/engine/engine.hpp"
+
+#include <random>
+
+#include "support.hpp"
+
+namespace collsim {
+namespace {
+
+using ::testing::DoubleNear;
+using ::testing::Pointwise;
+
+struct Flow {
+  std::vector<Demand> demands;
+  double cap = 1e9;
+};
+
+std::vector<double> shares(const std::vector<double>& capacities, const std::vector<Flow>& flows) {
+  FairShare solver;
+  for (const double capacity : capacities) solver.add_resource(capacity);
+  for (const Flow& flow : flows) {
+    solver.add_flow(flow.cap);
+    for (const Demand& demand : flow.demands) solver.add_demand(demand);
+  }
+  const std::span<const double> rates = solver.solve();
+  return {rates.begin(), rates.end()};
+}
+
+auto near(const std::vector<double>& values) {
+  return Pointwise(DoubleNear(1e-9), values);
+}
+
+/// The standard's distributions differ between libraries; its generators do not.
+class Dice {
+ public:
+  explicit Dice(unsigned seed) : generator_(seed) {}
+
+  int below(int limit) { return static_cast<int>(generator_() % limit); }
+  double amount() { return 1 + below(8); }
+
+  std::vector<double> capacities() {
+    std::vector<double> all(1 + below(12));
+    for (double& capacity : all) capacity = amount();
+    return all;
+  }
+
+  std::vector<Demand> demands(const std::vector<double>& capacities) {
+    std::vector<Demand> all(below(4));
+    for (Demand& demand : all) demand = {below(static_cast<int>(capacities.size())), amount()};
+    return all;
+  }
+
+ private:
+  std::mt19937 generator_;
+};
+
+TEST(FairShare, EqualFlowsSplitALink) {
+  EXPECT_THAT(shares({12}, {{{{0, 1}}}, {{{0, 1}}}, {{{0, 1}}}}), near({4, 4, 4}));
+}
+
+TEST(FairShare, WhatACappedFlowLeavesGoesToTheOthers) {
+  EXPECT_THAT(shares({12}, {{{{0, 1}}, 2}, {{{0, 1}}}, {{{0, 1}}}}), near({2, 5, 5}));
+}
+
+TEST(FairShare, RatesAreEqualWhateverTheyDemand) {
+  // r + 3r = 12.
+  EXPECT_THAT(shares({12}, {{{{0, 1}}}, {{{0, 3}}}}), near({3, 3}));
+}
+
+TEST(FairShare, BottlenecksFillFromTheNarrowestUp) {
+  // Link 0 holds its two flows to 1, which leaves 9 of link 1 to two more, and 20 - 4.5 of link 2.
+  EXPECT_THAT(shares({2, 10, 20},
+                     {{{{0, 1}}}, {{{0, 1}, {1, 1}}}, {{{1, 1}}}, {{{1, 1}, {2, 1}}}, {{{2, 1}}}}),
+              near({1, 1, 4.5, 4.5, 15.5}));
+}
+
+TEST(FairShare, ADeadLinkStopsOnlyItsUsers) {
+  EXPECT_THAT(shares({0, 6}, {{{{0, 1}, {1, 1}}}, {{{1, 1}}}, {{}, 7}}), near({0, 6, 7}));
+}
+
+// Max-min fairness is unique: each flow is at its cap, or is the fastest on a full link.
+TEST(FairShare, RandomSystemsMeetTheDefinition) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    Dice dice(seed);
+    const std::vector<double> capacities = dice.capacities();
+    std::vector<Flow> flows(1 + dice.below(20));
+    for (Flow& flow : flows) flow = {dice.demands(capacities), dice.amount() / 8};
+    const std::vector<double> rates = shares(capacities, flows);
+
+    std::vector<double> left = capacities;
+    std::vector<double> fastest(capacities.size());
+    for (std::size_t f = 0; f < flows.size(); ++f) {
+      for (const auto& [link, amount] : flows[f].demands) {
+        left[link] -= amount * rates[f];
+        fastest[link] = std::max(fastest[link], rates[f]);
+      }
+    }
+    ASSERT_GE(std::ranges::min(left), -1e-9) << "seed " << seed;
+    for (std::size_t f = 0; f < flows.size(); ++f) {
+      const bool held = std::ranges::any_of(flows[f].demands, [&](const Demand& demand) {
+        return left[demand.resource] < 1e-9 && rates[f] > fastest[demand.resource] - 1e-9;
+      });
+      ASSERT_LE(rates[f], flows[f].cap) << "seed " << seed;
+      ASSERT_TRUE(held || rates[f] == flows[f].cap) << "seed " << seed;
+    }
+  }
+}
+
+std::string letter(ActivityId id) {
+  return {static_cast<char>('A' + id)};
+}
+
+ActivityId add_flow(Engine& engine, ResourceId link, double bytes, double latency = 0) {
+  const std::vector<Demand> demands{{link, bytes}};
+  return engine.add({.latency = Seconds(latency), .work = bytes, .demands = demands});
+}
+
+std::vector<double> finish_times(Engine& engine, int activities) {
+  engine.run(letter);
+  std::vector<double> times(activities);
+  for (int id = 0; id < activities; ++id) times[id] = Seconds(engine.finish_time(id)).count();
+  return times;
+}
+
+TEST(Engine, RatesChangeAsFlowsComeAndGo) {
+  // A moves 10 alone, then 20 at half rate while B runs from 1 to 5, and its last 30 alone.
+  Engine engine(std::vector{10.0});
+  add_flow(engine, 0, 60);
+  add_flow(engine, 0, 20, 1);
+  EXPECT_THAT(finish_times(engine, 2), near({8, 5}));
+}
+
+TEST(Engine, WorkStartsAfterTheLastDependencyItsLagAndTheLatency) {
+  Engine engine(std::vector{10.0, 10.0});
+  const ActivityId a = add_flow(engine, 0, 10);
+  const ActivityId b = add_flow(engine, 1, 30);
+  const ActivityId c = add_flow(engine, 0, 10, 0.5);
+  const ActivityId d = engine.add({});
+  engine.depend(c, a, Seconds(4));
+  engine.depend(c, b);
+  engine.depend(d, c);
+  EXPECT_THAT(finish_times(engine, 4), near({1, 3, 6.5, 6.5}));
+}
+
+TEST(Engine, ARateCapLeavesTheLinkToOthers) {
+  // A is capped at 2 a second, so B gets 8.
+  Engine engine(std::vector{10.0});
+  engine.add({.work = 20, .shortest = Seconds(10), .demands = std::vector<Demand>{{0, 20}}});
+  add_flow(engine, 0, 40);
+  EXPECT_THAT(finish_times(engine, 2), near({10, 5}));
+}
+
+std::vector<double> random_run(unsigned seed, Engine::Solve solve) {
+  constexpr int activities = 60;
+  Dice dice(seed);
+  const std::vector<double> capacities = dice.capacities();
+  Engine engine(capacities, solve);
+  for (int id = 0; id < activities; ++id) {
+    // Small whole numbers make many events coincide.
+    engine.add({Seconds(dice.below(3)), dice.amount(), Seconds(dice.below(3) * dice.below(9)),
+                dice.demands(capacities)});
+    for (int waits = id > 0 ? dice.below(3) : 0; waits > 0; --waits) {
+      const ActivityId earlier = dice.below(id);
+      engine.depend(id, earlier, Seconds(dice.below(2)));
+    }
+  }
+  return finish_times(engine, activities);
+}
+
+TEST(Engine, IncrementalSolvingMatchesTheFullSolve) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    ASSERT_THAT(random_run(seed, Engine::Solve::incremental),
+                Pointwise(DoubleNear(1e-7), random_run(seed, Engine::Solve::full)))
+        << "seed " << seed;
+  }
+}
+
+TEST(Engine, RepeatsItselfExactly) {
+  EXPECT_EQ(random_run(7, Engine::Solve::incremental), random_run(7, Engine::Solve::incremental));
+}
+
+TEST(Engine, NamesTheCycleAndNotWhatWaitsForIt) {
+  Engine engine(std::vector{1.0});
+  for (int id = 0; id < 4; ++id) add_flow(engine, 0, 1);
+  engine.depend(0, 1);
+  engine.depend(1, 2);
+  engine.depend(2, 1);
+  engine.depend(2, 3);
+  EXPECT_THAT([&] { engine.run(letter); },
+              ::testing::ThrowsMessage<InputError>(
+                  ::testing::AnyOf(::testing::StrEq("deadlock: B waits for C waits for B"),
+                                   ::testing::StrEq("deadlock: C waits for B waits for C"))));
+}
+
+TEST(Engine, NamesStarvedWork) {
+  for (const Engine::Solve solve : {Engine::Solve::incremental, Engine::Solve::full}) {
+    Engine engine(std::vector{1.0, 0.0}, solve);
+    const ActivityId waiting = add_flow(engine, 0, 1);
+    engine.depend(waiting, add_flow(engine, 1, 1));
+    EXPECT_THAT([&] { engine.run(letter); }, RefusesWith("B can never finish"));
+  }
+}
+
+TEST(Engine, RefusesTimesThatItsClockCannotHold) {
+  Engine engine(std::vector{1.0});
+  add_flow(engine, 0, 1e12);
+  EXPECT_THAT([&] { engine.run(letter); }, RefusesWith("past the limit"));
+}
+
+}  // namespace
+}  // namespace collsim

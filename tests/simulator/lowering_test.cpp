@@ -1,0 +1,244 @@
+#include <cmath>
+#include <numeric>
+
+#include "collsim/core/statistics.hpp"
+#include "collsim/simulator/algorithms/chain.hpp"
+#include "collsim/simulator/algorithms/tree.hpp"
+#include "collsim/simulator/lowering/chunk.hpp"
+#include "collsim/simulator/lowering/stream.hpp"
+#include "simulator/systems.hpp"
+
+namespace collsim {
+namespace {
+
+using enum Collective;
+
+std::vector<int> count_to(int count) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+struct Outcome {
+  double seconds;
+  std::vector<double> loads;  ///< of each link
+};
+
+/// Runs a schedule on all GPUs, with nothing but the links costing time.
+Outcome run(const Topology& topology, const Schedule& schedule, const Call& call, Detail detail) {
+  const Cluster cluster(topology);
+  const Communicator group(cluster, count_to(cluster.gpu_count()));
+  const std::vector<NodeRoutes> routes = routes_for(group, {});
+  const Wiring wiring{&routes};
+  const Resources resources(cluster);
+  ProfileView profile(ideal_profile());
+  Transport transport(group, wiring, resources, profile);
+  Engine engine(resources.capacities());
+  Loads loads(resources);
+  const std::unique_ptr<Stream> stream = make_stream(schedule, call, transport);
+  const ActivityId end =
+      detail == Detail::stream
+          ? lower_streams({&stream, 1}, engine, loads).front()
+          : lower_chunks(expand(schedule, call, group.ranks()), transport, engine, loads);
+  engine.run([](ActivityId id) { return std::to_string(id); });
+  Outcome outcome{Seconds(engine.finish_time(end)).count()};
+  for (LinkId link = 0; link < std::ssize(cluster.capacities()); ++link) {
+    outcome.loads.push_back(loads.amount(link));
+  }
+  return outcome;
+}
+
+/// GPUs that each have a link to every other.
+class IdealLinks : public ::testing::TestWithParam<Detail> {
+ protected:
+  static constexpr double latency = 2e-6;
+  static constexpr double rate = 100e9;
+
+  static void expect_time(int ranks, const Schedule& schedule, const Call& call, double seconds) {
+    const Topology mesh = topology_of(fmt::format(
+        R"({{"devices": [{{"name": "gpu{{0..{0}}}", "kind": "gpu", "model": "sm90"}}],
+             "links": [{{"mesh": "gpu{{0..{0}}}", "kind": "nvlink", "bandwidth": "100GB/s",
+                         "latency": "2us"}}]}})",
+        ranks - 1));
+    EXPECT_NEAR(run(mesh, schedule, call, GetParam()).seconds / seconds, 1, 1e-5)
+        << name_of(call.collective) << " of " << call.size << " bytes on " << ranks;
+  }
+
+  static RingOrder ring(int ranks) { return std::make_shared<std::vector<int>>(count_to(ranks)); }
+  static Carrier slices_of(Bytes slice) { return {.slicing = {.chunk = slice, .slice = slice}}; }
+};
+
+TEST_P(IdealLinks, EachRingStepTakesALatencyAndAPiece) {
+  for (const int ranks : {2, 3, 7, 16}) {
+    for (const Bytes piece : {4 * KiB, MiB, 3 * GiB}) {
+      const Rings rings{{ring(ranks)}, slices_of(piece)};
+      const double lap = (ranks - 1) * (latency + piece / rate);
+      expect_time(ranks, rings, {all_reduce, ranks * piece}, 2 * lap);
+      expect_time(ranks, rings, {all_gather, ranks * piece}, lap);
+      expect_time(ranks, rings, {reduce_scatter, ranks * piece}, lap);
+    }
+  }
+}
+
+TEST_P(IdealLinks, ChannelsOnTheSameLinksGainNothing) {
+  const RingOrder order = ring(5);
+  expect_time(5, Rings{{order, order}, slices_of(MiB)}, {all_gather, 10 * MiB},
+              4 * (latency + 2 * MiB / rate));
+}
+
+TEST_P(IdealLinks, AChainFillsAndThenDeliversASliceAtATime) {
+  for (const int ranks : {2, 5, 9}) {
+    for (const int slices : {1, 2, 3, 50}) {
+      for (const Collective collective : {broadcast, reduce}) {
+        const Call call{.collective = collective, .size = slices * MiB, .root = 1};
+        expect_time(ranks, chains({ring(ranks)}, call, slices_of(MiB)), call,
+                    (ranks - 1) * latency + (ranks - 2 + slices) * MiB / rate);
+      }
+    }
+  }
+}
+
+TEST_P(IdealLinks, ATreeIsAChainOfTwiceItsDepth) {
+  for (const auto& [ranks, depth] : {std::pair{2, 1}, {4, 2}, {7, 3}, {16, 4}}) {
+    std::vector<std::vector<int>> nodes(ranks);
+    for (int rank = 0; rank < ranks; ++rank) nodes[rank] = {rank};
+    for (const int slices : {1, 2, 30}) {
+      const Call call{all_reduce, slices * MiB};
+      Pipelines tree{{{tree_all_reduce(nodes, TreePattern::plain, false), {0, call.size}}},
+                     slices_of(MiB)};
+      expect_time(ranks, tree, call, 2 * depth * latency + (2 * depth - 1 + slices) * MiB / rate);
+      tree.reduces_first = true;
+      expect_time(ranks, tree, call, 2 * (depth * latency + (depth - 1 + slices) * MiB / rate));
+    }
+  }
+}
+
+TEST_P(IdealLinks, EightSlicesAreUnderWayForEachRoundTrip) {
+  const Call call{broadcast, 65 * KiB};
+  expect_time(2, chains({ring(2)}, call, slices_of(KiB)), call,
+              8 * (KiB / rate + 2 * latency) + KiB / rate + latency);
+}
+
+TEST_P(IdealLinks, BruckTakesALatencyForEachDoubling) {
+  for (const auto& [ranks, rounds] : {std::pair{2, 1}, {5, 3}, {8, 3}, {9, 4}}) {
+    for (const Collective collective : {all_gather, reduce_scatter}) {
+      expect_time(ranks, Bruck{}, {collective, ranks * MiB},
+                  rounds * latency + (ranks - 1) * MiB / rate);
+    }
+  }
+}
+
+TEST_P(IdealLinks, AnAllToAllOnAMeshIsOneStep) {
+  const Exchange exchange{[](int, int, Bytes) { return PairCarrier{slices_of(MiB)}; }};
+  expect_time(6, exchange, {alltoall, 6 * 4 * MiB}, latency + 4 * MiB / rate);
+}
+
+INSTANTIATE_TEST_SUITE_P(Both, IdealLinks, ::testing::Values(Detail::stream, Detail::chunk),
+                         [](const auto& detail) {
+                           return std::string(detail_names().name_of(detail.param));
+                         });
+
+// Seven nodes under leaves of three, so that an all-to-all's stand-ins have near and far sites.
+TEST(StreamDetail, PutsTheSameBytesOnEachLinkAsChunkDetail) {
+  Topology topology = system_of("gh200-quad", 7).topology;
+  topology.fabric.nodes_per_group = 3;
+  const std::vector<RingOrder> rings(2, std::make_shared<std::vector<int>>(count_to(28)));
+  const Exchange exchange{[](int, int, Bytes) { return PairCarrier{.parts = 2}; }};
+  const Bytes size = 28 * MiB;
+  const Call from_five{.collective = broadcast, .size = size, .root = 5};
+  const std::vector<std::pair<Schedule, Call>> cases{{Rings{rings}, {all_reduce, size}},
+                                                     {Bruck{.channels = 2}, {all_gather, size}},
+                                                     {chains(rings, from_five, {}), from_five},
+                                                     {exchange, {alltoall, size}},
+                                                     {exchange, {gather, size}}};
+  for (const auto& [schedule, call] : cases) {
+    EXPECT_THAT(run(topology, schedule, call, Detail::stream).loads,
+                ::testing::Pointwise(::testing::DoubleNear(1),
+                                     run(topology, schedule, call, Detail::chunk).loads))
+        << name_of(call.collective);
+  }
+}
+
+struct Way {
+  std::string algorithm;
+  std::string protocol;
+  std::vector<Collective> collectives;
+  Bytes largest;  ///< that chunk detail runs quickly
+};
+
+/// bench/detail.cpp has the wide grid.
+void expect_close_to_chunks(System system, const std::vector<Way>& ways) {
+  std::vector<double> errors;
+  Warnings warnings;
+  for (const Way& way : ways) {
+    system.library.algorithm = way.algorithm;
+    system.library.protocol = way.protocol;
+    system.detail = Detail::stream;
+    const Simulator streams(system, warnings);
+    system.detail = Detail::chunk;
+    const Simulator chunks(system, warnings);
+    for (const Collective collective : way.collectives) {
+      for (Bytes size = way.largest; size >= 4 * KiB; size /= 16) {
+        const Call call{collective, size};
+        errors.push_back(std::abs(streams.time(call, plain_profile(), true) /
+                                      chunks.time(call, plain_profile(), true) -
+                                  1));
+        EXPECT_LE(errors.back(), 0.1) << way.algorithm << " " << way.protocol << " "
+                                      << name_of(collective) << " of " << format_size(size);
+      }
+    }
+  }
+  EXPECT_LE(median(errors), 0.03);
+}
+
+std::vector<Way> usual_ways() {
+  const std::vector along_rings{all_reduce, all_gather, reduce_scatter, broadcast, reduce};
+  const std::vector exchanges{alltoall, sendrecv, gather, scatter};
+  return {{"ring", "simple", along_rings, 256 * MiB},  {"ring", "ll", along_rings, MiB},
+          {"tree", "simple", {all_reduce}, 256 * MiB}, {"tree", "ll", {all_reduce}, MiB},
+          {"direct", "simple", exchanges, 16 * MiB},   {"direct", "ll", exchanges, MiB}};
+}
+
+TEST(StreamDetail, IsCloseToChunkDetailOnAnNvlinkMesh) {
+  expect_close_to_chunks(system_of("dgx-1v", 1), usual_ways());
+}
+
+TEST(StreamDetail, IsCloseToChunkDetailWithOddCountsAndASlowNic) {
+  System system = system_of("aws-p4d", 3, 3);
+  system.library.settings["NCCL_PROTO"] = "LL,Simple";
+  system.degradations = {{"nic:1:0", 0.4}};
+  expect_close_to_chunks(system, usual_ways());
+}
+
+TEST(StreamDetail, IsCloseToChunkDetailForGroupsThatShareLinks) {
+  System system = system_of("pcie-gen5", 2, 5);
+  system.split = "MOD 2";
+  expect_close_to_chunks(system, usual_ways());
+}
+
+TEST(StreamDetail, IsCloseToChunkDetailWhenSwitchesReduce) {
+  expect_close_to_chunks(system_of("dgx-h100", 1),
+                         {{"nvls", "simple", {all_reduce, all_gather, reduce_scatter}, 256 * MiB}});
+  System system = system_of("dgx-h100", 3);
+  system.topology.fabric.reduction = true;
+  expect_close_to_chunks(system, {{"nvls", "simple", {all_reduce}, 16 * MiB},
+                                  {"nvls_tree", "simple", {all_reduce}, 16 * MiB},
+                                  {"collnet_chain", "simple", {all_reduce}, 16 * MiB},
+                                  {"collnet_direct", "simple", {all_reduce}, 16 * MiB}});
+}
+
+TEST(StreamDetail, IsCloseToChunkDetailUnderPat) {
+  System system = system_of("aws-p4d", 7, 4);
+  system.split = "rail";
+  system.degradations = {{"nic:1:0", 0.4}};
+  expect_close_to_chunks(system, {{"pat", "simple", {all_gather, reduce_scatter}, 256 * MiB}});
+}
+
+TEST(StreamDetail, IsCloseToChunkDetailUnderLl128) {
+  expect_close_to_chunks(system_of("dgx-a100", 3, 2),
+                         {{"ring", "ll128", {all_reduce, broadcast}, 16 * MiB},
+                          {"tree", "ll128", {all_reduce}, 16 * MiB}});
+}
+
+}  // namespace
+}  // namespace collsim
