@@ -5,6 +5,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
 #include "collsim/simulator/lowering/chunk.hpp"
+#include "collsim/simulator/lowering/drift.hpp"
 #include "collsim/simulator/lowering/stream.hpp"
 #include "collsim/simulator/split.hpp"
 
@@ -182,6 +183,10 @@ Prediction Simulator::run(const PlannedCall& planned, const Profile& profile,
   for (const ActivityId end : ends) {
     prediction.device_time =
         std::max(prediction.device_time, prediction.startup + Seconds(engine.finish_time(end)));
+  }
+  if (first.channels_drift) {
+    const double memory = view(Parameter::drift_time, view.part_named(part_name(groups_.front().gpu_of(0))));
+    prediction.device_time += drift_of_channels(loads, cluster_, Seconds(memory));
   }
   prediction.time = prediction.device_time;
   if (planned.timing == Timing::period) {

@@ -62,6 +62,8 @@ struct Plan {
   std::vector<Parameter> startup{Parameter::launch_time};
   /// Sends and receives that the busiest rank's host thread issues one by one.
   int peer_operations = 0;
+  /// Whether the channels never wait for each other, so that they drift apart.
+  bool channels_drift = false;
 };
 
 /// Stands for one library on one communicator, which must outlive it. Safe to share among threads.

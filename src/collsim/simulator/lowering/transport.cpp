@@ -104,7 +104,7 @@ void Transport::add_sender(const Move& move, const End& from, Leg& leg) {
   const KernelParameters kernel = parameters_of(mover.mechanism);
   const bool is_simple = mover.mechanism == Mechanism::simple;
   Parameter rate = is_simple && move.from == move.to ? copy_rate : kernel.rate;
-  if (is_simple && mover.duty == Duty::exchange) rate = exchange_rate;
+  if (mover.duty == Duty::exchange) rate = is_simple ? exchange_rate : exchange_ll_rate;
   double block_time = move.bytes / profile_(rate, from.part);
   if (mover.duty == Duty::tree) block_time /= profile_(tree_share, from.part);
   leg.overhead = Seconds(profile_(kernel.step, from.part));
@@ -173,7 +173,7 @@ void Transport::price_multicast(const Move& move, const End& end, HopCost& cost)
   Leg& leg = cost.legs.back();
   const int nvswitch = end.island->graph->switch_of(end.device);
   if (move.from < move.to) {
-    leg.overhead = Seconds(profile_(simple_step, end.part));
+    leg.overhead = Seconds(profile_(multicast_step, end.part));
     leg.demands.push_back({resources_.blocks_of(end.gpu),
                            move.bytes / profile_(multicast_rate, end.part) / move.mover.pool});
     add_path(move, end, end.device, nvswitch, cost);
@@ -191,14 +191,21 @@ void Transport::add_nic(const Move& move, const End& end, int nic, bool sends, b
   add_edge(move, end, sends ? port : port ^ 1, cost);
   cost.latency += Seconds(profile_(nic_latency, part) / 2);
   if (!sends && move.mover.mechanism == Mechanism::simple) {
-    cost.latency += Seconds(profile_(flush_latency, part));
+    cost.latency += Seconds(profile_(completion_latency, part));
+    const int capability = compute_capability(end.island->graph->devices()[end.device]);
+    if (!staged && capability > 0 && capability < 90) cost.latency += Seconds(profile_(flush_latency, part));
   }
+  if (staged) cost.latency += Seconds(profile_(staged_latency, part) / 2);
   Leg& wire = cost.legs.back();
   const double message = profile_(message_time, part) / move.slices_in_message;
   const int stripes = end.island->graph->devices()[nic].port.count;
   take_at_least(wire,
                 message + wire_bytes(move) / stripes /
                               profile_(staged ? staged_connection_rate : connection_rate, part));
+  if (is_kernel(move.mover.mechanism)) {
+    take_at_least(wire, message + std::min(wire_bytes(move) / profile_(eager_rate, part),
+                                           profile_(rendezvous_time, part) / move.slices_in_message));
+  }
   double proxy = message;
   if (move.mover.duty == Duty::exchange) {
     proxy += profile_(operation_time, part) / static_cast<double>(move.slices_in_operation);
@@ -213,6 +220,12 @@ void Transport::add_sending(const Move& move, const End& from, int nic, HopCost&
   const Mechanism mechanism = move.mover.mechanism;
   const NodeRoutes& routes = *from.routes;
   LocalRoute route = routes.to_nic(from.device, nic);
+  // With PXN, the proxy thread is that of the GPU beside the NIC.
+  End proxy = from;
+  if (route.via >= 0 && !route.staged) {
+    const std::vector<int>& gpus = routes.graph().gpus();
+    proxy.gpu = from.island->first_gpu + static_cast<int>(std::ranges::find(gpus, route.via) - gpus.begin());
+  }
   const bool lacks_gpudirect = route.staged && mechanism != Mechanism::host;
   if (mechanism == Mechanism::host) {
     route = routes.direct(home_of(move, routes.graph(), from.device), nic);
@@ -228,7 +241,7 @@ void Transport::add_sending(const Move& move, const End& from, int nic, HopCost&
   if (route.staged) limit_to(staged_block_rate, move, cost.legs.back());
   cost.legs.emplace_back();
   add_path(move, from, route.via >= 0 ? route.via : route.from, nic, cost);
-  add_nic(move, from, nic, /*sends=*/true, lacks_gpudirect, cost);
+  add_nic(move, proxy, nic, /*sends=*/true, lacks_gpudirect, cost);
 }
 
 void Transport::add_receiving(const Move& move, const End& to, int nic, HopCost& cost) {

@@ -40,6 +40,8 @@ Pipelines nvls_schedule(const Channels& channels, const Call& call, bool with_tr
     }
     return set;
   }
+  // A head multicasts its share with warps of their own, beside those that feed the switch.
+  set.carrier.mover.pool *= 1 + 1.0 / channels.heads();
   for (int head = 0; head < channels.heads(); ++head) {
     const std::vector<int> heads = channels.head_ranks(head);
     std::vector<Hops> ways;

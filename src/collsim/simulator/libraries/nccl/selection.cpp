@@ -101,7 +101,9 @@ std::string Selector::ll128_obstacle(Algorithm algorithm) const {
   const Terms& terms = (algorithm == ring ? channels_.ring() : channels_.tree()).terms;
   const bool hopper = node.generation() >= Generation::hopper && rules_.since(17);
   const bool near = terms.type_intra <= (rules_.since(18) ? PathType::nvb : PathType::nvl) &&
-                    terms.type_inter <= (hopper ? PathType::pxn : PathType::pxb);
+                    terms.type_inter <= (hopper ? PathType::pxn : PathType::pxb) &&
+    // Until 2.27, the way from a Grace's GPU to its NIC counted as one through a CPU.
+    (terms.type_inter != PathType::p2c || rules_.since(27));
   std::string_view needs;
   if (!near) needs = "on NVLink with NICs beside the GPUs";
   if (channels_.has_mixed_gpus()) needs = "among GPUs of one model";

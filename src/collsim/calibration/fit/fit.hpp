@@ -1,0 +1,46 @@
+#pragma once
+
+#include "collsim/calibration/fit/observation.hpp"
+
+namespace collsim {
+
+struct FitOptions {
+  /// The correlation, before any data, between two parts' departures from their priors in the same
+  /// parameter. It lets one GPU generation or NIC speak for those that were not measured.
+  double kinship = 0;
+  /// The standard deviation of log(measured / predicted). 0 estimates it from the residuals.
+  double noise = 0;
+  /// Where the search starts, if not at the prior.
+  const Profile* start = nullptr;
+  int most_iterations = 60;
+};
+
+struct FittedParameter {
+  std::string key;
+  double value;
+  double uncertainty;  ///< the standard deviation of its logarithm
+  Estimate prior;
+
+  /// Whether the data says clearly more than the prior did.
+  bool is_determined() const { return uncertainty < 0.6 * prior.spread; }
+};
+
+struct Fit {
+  Profile profile;  ///< the prior, with the fitted values on top
+  std::vector<FittedParameter> parameters;  ///< all that some observation depends on
+  std::vector<double> covariance;           ///< of their logarithms, row by row
+  double noise = 0;
+  double cost = 0;  ///< lower is better, between fits of the same observations at the same noise
+};
+
+/// Minimises a Cauchy loss on log(predicted / measured), through the simulator, under log-normal
+/// priors and within each parameter's bounds.
+Fit fit_profile(std::span<const Observation> observations, const Profile& prior, const FitOptions& options = {});
+
+/// The derivative of an observation's log(time) by the logarithm of each of a fit's parameters.
+std::vector<double> sensitivities(const Observation& observation, const Fit& fit);
+
+/// The standard deviation of normal residuals with the same median size, which outliers leave alone.
+double robust_deviation(std::vector<double> residuals);
+
+}  // namespace collsim
