@@ -16,7 +16,9 @@ struct DataSet {
   Setup setup;
   std::vector<Series> series;
 
-  std::string name() const { return file.substr(file.find('/') + 1, file.rfind('.') - file.find('/') - 1); }
+  std::string name() const {
+    return file.substr(file.find('/') + 1, file.rfind('.') - file.find('/') - 1);
+  }
 };
 
 inline std::string data_folder() {
@@ -57,29 +59,35 @@ inline std::deque<DataSet> load_folder(std::string_view folder) {
   std::deque<DataSet> sets;
   Warnings warnings;
   constexpr std::array<std::string_view, 2> columns{"file", "system"};
-  readers::read_table(read_text_file(fmt::format("{}/{}/index.csv", data_folder(), folder)), columns, warnings,
-                      [&](const readers::TableRow& row) {
-                        sets.push_back(load_set(fmt::format("{}/{}", folder, row.text("file")), row.text("system")));
+  readers::read_table(read_text_file(fmt::format("{}/{}/index.csv", data_folder(), folder)),
+                      columns, warnings, [&](const readers::TableRow& row) {
+                        sets.push_back(load_set(fmt::format("{}/{}", folder, row.text("file")),
+                                                row.text("system")));
                       });
   return sets;
 }
 
 inline DataSet load_p3dn_log() {
-  return load_set("core/aws-p3dn-2n-all-reduce.txt", "--topology aws-p3dn --library nccl@2.4 --channels 4");
+  return load_set("core/aws-p3dn-2n-all-reduce.txt",
+                  "--topology aws-p3dn --library nccl@2.4 --channels 4");
 }
 
-/// Everything that the shipped profile is fitted to: healthy runs on hardware that a preset describes.
+/// Everything that the shipped profile is fitted to: healthy runs on hardware that a preset
+/// describes.
 inline std::deque<DataSet> load_healthy_sets() {
   std::deque<DataSet> sets = load_folder("measurements");
   sets.push_back(load_p3dn_log());
- sets.push_back(load_set("core/azure-ndv4-mscclpp.txt", "--topology azure-ndv4"));
+  sets.push_back(load_set("core/azure-ndv4-mscclpp.txt", "--topology azure-ndv4"));
   return sets;
 }
 
-inline std::vector<std::span<const Series>> sites_of(const std::deque<DataSet>& sets, const DataSet* except = nullptr) {
-  std::vector<std::span<const Series>> sites;
+/// The two p3dn sets disagree twofold on EFA's latency, and the profile follows the one that
+/// reaches large sizes.
+inline std::vector<Site> sites_of(const std::deque<DataSet>& sets,
+                                  const DataSet* except = nullptr) {
+  std::vector<Site> sites;
   for (const DataSet& set : sets) {
-    if (&set != except) sites.emplace_back(set.series);
+    if (&set != except) sites.push_back({set.series, set.name() == "p3dn-2n" ? 0.2 : 1});
   }
   return sites;
 }

@@ -18,37 +18,8 @@ bool beats_the_hardware(const Point& point) {
          point.sample.time * rounding < best.alternatives.front().device_time;
 }
 
-void warn_of_contradictions(std::span<const Point> points, Warnings& warnings) {
-  const Series& series = *points.front().series;
-  const std::string topology = quote(series.system.topology.name);
-  const auto rate = [&](const Point& point, Seconds time) {
-    return format_rate(
-        bus_bandwidth(series.collective, series.simulator->ranks(), point.sample.size, time));
-  };
-  if (const auto first = std::ranges::find_if(points, &Point::is_impossible);
-      first != points.end()) {
-    warn_once(
-        warnings,
-        series.where(first->sample)
-            .prefix(fmt::format(
-                "{} cannot produce {} of {}: {} of bus bandwidth at {} is more than its links "
-                "carry. Check --topology, --nodes and --gpus-per-node",
-                topology, counted(std::ranges::count_if(points, &Point::is_impossible), "row"),
-                series.title(), rate(*first, first->sample.time),
-                format_size(first->sample.size))));
-  }
-  const Point& largest =
-      *std::ranges::max_element(points, {}, [](const Point& point) { return point.sample.size; });
-  if (largest.sample.size >= MiB &&
-      largest.sample.time > std::max(2 * largest.prediction.time, largest.range.high)) {
-    warn_once(warnings,
-              series.where(largest.sample)
-                  .prefix(fmt::format("{} reached {} of bus bandwidth at {}, far below the {} that "
-                                      "{} should give. `collsim diagnose` looks for the cause",
-                                      series.title(), rate(largest, largest.sample.time),
-                                      format_size(largest.sample.size),
-                                      rate(largest, largest.prediction.time), topology)));
-  }
+std::string bus_rate(const Point& point, Seconds time) {
+  return fmt::format("{:.3g} GB/s", point.bus_bandwidth(time).GBps());
 }
 
 }  // namespace
@@ -64,7 +35,18 @@ double Comparison::share_in_range() const {
          static_cast<double>(points.size());
 }
 
-Comparison compare(std::span<const Series> series, const Profile& profile, Warnings& warnings) {
+std::vector<std::vector<const Point*>> Comparison::by_series() const {
+  std::vector<std::vector<const Point*>> groups;
+  for (const Point& point : points) {
+    if (groups.empty() || groups.back().front()->series != point.series) groups.emplace_back();
+    groups.back().push_back(&point);
+  }
+  for (auto& group : groups)
+    std::ranges::stable_sort(group, {}, [](const Point* point) { return point->sample.size; });
+  return groups;
+}
+
+Comparison compare(std::span<const Series> series, const Profile& profile) {
   std::vector<Point> points;
   for (const Series& one : series) {
     for (const Sample& sample : one.run.samples) points.push_back({&one, sample});
@@ -79,12 +61,39 @@ Comparison compare(std::span<const Series> series, const Profile& profile, Warni
     point.range = ranges.around(simulator, call, point.prediction.time);
     point.is_impossible = point.sample.time < point.prediction.time && beats_the_hardware(point);
   });
-  std::size_t first = 0;
-  for (const Series& one : series) {
-    warn_of_contradictions(std::span(points).subspan(first, one.run.samples.size()), warnings);
-    first += one.run.samples.size();
-  }
   return {std::move(points)};
+}
+
+void warn_of_impossible_rows(const Comparison& comparison, Warnings& warnings) {
+  for (std::vector<const Point*> points : comparison.by_series()) {
+    std::erase_if(points, [](const Point* point) { return !point->is_impossible; });
+    if (points.empty()) continue;
+    const Point& last = *points.back();
+    warn_once(warnings,
+              last.series->where(last.sample)
+                  .prefix(fmt::format(
+                      "{} cannot produce {} of {}: {} of bus bandwidth at {} is more than its "
+                      "links carry. Check --topology, --nodes and --gpus-per-node",
+                      quote(last.series->system.topology.name), counted(std::ssize(points), "row"),
+                      last.series->title(), bus_rate(last, last.sample.time),
+                      format_size(last.sample.size))));
+  }
+}
+
+void warn_of_slow_runs(const Comparison& comparison, Warnings& warnings) {
+  for (const std::vector<const Point*>& points : comparison.by_series()) {
+    const Point& last = *points.back();
+    if (last.sample.size < MiB ||
+        last.sample.time <= std::max(2 * last.prediction.time, last.range.high))
+      continue;
+    warn_once(warnings, last.series->where(last.sample)
+                            .prefix(fmt::format(
+                                "{} reached {} of bus bandwidth at {}, far below the {} that {} "
+                                "should give. `collsim diagnose` looks for the cause",
+                                last.series->title(), bus_rate(last, last.sample.time),
+                                format_size(last.sample.size), bus_rate(last, last.prediction.time),
+                                quote(last.series->system.topology.name))));
+  }
 }
 
 }  // namespace collsim

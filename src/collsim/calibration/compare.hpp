@@ -19,6 +19,10 @@ struct Point {
   /// Positive where the prediction is too slow.
   double deviation() const { return prediction.time / sample.time - 1; }
   double error() const { return std::abs(deviation()); }
+  Rate bus_bandwidth(Seconds time) const {
+    return collsim::bus_bandwidth(series->collective, series->simulator->ranks(), sample.size,
+                                  time);
+  }
   bool is_in_range() const { return range.low <= sample.time && sample.time <= range.high; }
 };
 
@@ -27,9 +31,15 @@ struct Comparison {
 
   double error_quantile(double share) const;
   double share_in_range() const;
+  /// Each series' points, smallest first.
+  std::vector<std::vector<const Point*>> by_series() const;
 };
 
-/// The series must outlive the result. Rows that contradict the topology get a warning.
-Comparison compare(std::span<const Series> series, const Profile& profile, Warnings& warnings);
+/// The series must outlive the result.
+Comparison compare(std::span<const Series> series, const Profile& profile);
+
+void warn_of_impossible_rows(const Comparison& comparison, Warnings& warnings);
+/// Warns of each series whose largest size took over twice its predicted time.
+void warn_of_slow_runs(const Comparison& comparison, Warnings& warnings);
 
 }  // namespace collsim

@@ -122,6 +122,19 @@ void declare_predictions(CLI::App& app, Arguments& given) {
       .measurements()
       .tables()
       .system();
+  Options(app, given, calibrate, "calibrate", "Fit a profile's physical parameters to measurements",
+          "calibrate *.log --topology dgx-a100 -o site.json")
+      .value("-o,--output", "PROFILE", given.output, "The profile to write")
+      .required()
+      .measurements()
+      .tables()
+      .system();
+  Options(app, given, diagnose, "diagnose",
+          "Say whether a cluster runs as it should, and if not, why",
+          "diagnose all_reduce.log --topology dgx-a100")
+      .measurements()
+      .tables()
+      .system();
   Options(app, given, diff, "diff",
           "Find regressions from one run to another, or between the library versions in one file",
           "diff old.log new.log --tolerance 3%")

@@ -21,8 +21,30 @@ Outcome compare(const Arguments& arguments, Warnings& warnings) {
   const Setup setup = setup_from(arguments, warnings);
   const auto series =
       place_runs(read_runs(arguments.files, arguments.format, warnings), setup, warnings);
-  return {report_comparison(
-      compare(series, profile_from(arguments, setup.topology, warnings), warnings))};
+  const Comparison comparison = compare(series, profile_from(arguments, setup.topology, warnings));
+  warn_of_impossible_rows(comparison, warnings);
+  warn_of_slow_runs(comparison, warnings);
+  return {report_comparison(comparison)};
+}
+
+Outcome calibrate(const Arguments& arguments, Warnings& warnings) {
+  check_output_is_no_input(arguments);
+  const Setup setup = setup_from(arguments, warnings);
+  const auto series =
+      place_runs(read_runs(arguments.files, arguments.format, warnings), setup, warnings);
+  const Calibration calibration =
+      calibrate(series, profile_from(arguments, setup.topology, warnings), warnings);
+  write_file(arguments.output, write_profile(calibration.profile));
+  return {report_calibration(calibration, arguments.output)};
+}
+
+Outcome diagnose(const Arguments& arguments, Warnings& warnings) {
+  const Setup setup = setup_from(arguments, warnings);
+  const auto series =
+      place_runs(read_runs(arguments.files, arguments.format, warnings), setup, warnings);
+  const Diagnosis diagnosis =
+      diagnose(series, profile_from(arguments, setup.topology, warnings), warnings);
+  return {report_diagnosis(diagnosis), diagnosis.health.healthy.value_or(true)};
 }
 
 Outcome diff(const Arguments& arguments, Warnings& warnings) {
@@ -56,6 +78,7 @@ Outcome show_topology(const Arguments& arguments, Warnings& warnings) {
 }
 
 Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
+  check_output_is_no_input(arguments);
   const System system = setup_from(arguments, warnings).system();
   write_file(arguments.output, write_topology_json(system.topology));
   return {report_topology(system)};

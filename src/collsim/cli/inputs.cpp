@@ -1,6 +1,7 @@
 #include "collsim/cli/inputs.hpp"
 
 #include <cmath>
+#include <filesystem>
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/pair_sizes.hpp"
@@ -63,6 +64,16 @@ Profile profile_from(const Arguments& arguments, const Topology& topology, Warni
   const Profile own = read_profile(read_text_file(arguments.profile));
   located({arguments.profile}, [&] { check_profile_suits(own, topology, warnings); });
   return shipped_profile().overlaid_with(own);
+}
+
+void check_output_is_no_input(const Arguments& arguments) {
+  std::vector<std::string> inputs = arguments.files;
+  inputs.push_back(arguments.topology);
+  for (const std::string& input : inputs) {
+    if (std::error_code absent; std::filesystem::equivalent(input, arguments.output, absent)) {
+      throw InputError("{} is one of the inputs. Give -o another file", arguments.output);
+    }
+  }
 }
 
 std::vector<Call> calls_from(const Arguments& arguments, const Setup& setup) {

@@ -31,9 +31,8 @@ Report report_comparison(const Comparison& comparison) {
     const Prediction& prediction = point.prediction;
     const int ranks = series.simulator->ranks();
     const Bytes size = point.sample.size;
-    const CurvePoint& rates = curve.emplace_back(
-        CurvePoint{size, bus_bandwidth(series.collective, ranks, size, point.sample.time),
-                   bus_bandwidth(series.collective, ranks, size, prediction.time)});
+    const CurvePoint& rates = curve.emplace_back(CurvePoint{
+        size, point.bus_bandwidth(point.sample.time), point.bus_bandwidth(prediction.time)});
     table.rows.push_back(
         {std::string(name_of(series.collective)), series.system.topology.node_count(), ranks,
          series.simulator->library(), size, in_microseconds(point.sample.time),

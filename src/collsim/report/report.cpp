@@ -52,6 +52,19 @@ std::string text_of(const Cell& cell, Style style) {
 
 }  // namespace
 
+std::string wrap(std::string_view text, std::size_t indent) {
+  constexpr std::size_t width = 100;
+  std::vector<std::string> lines;
+  for (const std::string_view word : split(text, " ")) {
+    if (lines.empty() || lines.back().size() + word.size() >= width) {
+      lines.push_back(std::string(indent, ' ') + printable(word));
+    } else {
+      lines.back() += ' ' + printable(word);
+    }
+  }
+  return fmt::format("{}\n", fmt::join(lines, "\n"));
+}
+
 std::string format_figure(double value) {
   return fmt::format("{:.{}f}", value, std::abs(value) < 10 ? 2 : 1);
 }

@@ -44,6 +44,9 @@ std::string to_csv(const Table& table);
 /// Aligned columns, for the rows from `first` on.
 std::string to_text(const Table& table, std::size_t first = 0);
 
+/// A paragraph in lines that fit a terminal.
+std::string wrap(std::string_view text, std::size_t indent);
+
 std::string format_figure(double value);
 std::string format_percent(double fraction);
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "collsim/calibration/calibrate.hpp"
 #include "collsim/calibration/compare.hpp"
+#include "collsim/calibration/diagnose.hpp"
 #include "collsim/calibration/diff.hpp"
 #include "collsim/report/report.hpp"
 
@@ -14,6 +16,8 @@ Report report_simulation(const Simulator& simulator, std::span<const Call> calls
                          const Profile& profile, bool explain);
 
 Report report_comparison(const Comparison& comparison);
+Report report_calibration(const Calibration& calibration, const std::string& path);
+Report report_diagnosis(const Diagnosis& diagnosis);
 Report report_changes(std::span<const Change> changes);
 
 }  // namespace collsim

@@ -7,8 +7,6 @@
 namespace collsim {
 namespace {
 
-/// Nine in ten normal values lie within so many standard deviations.
-constexpr double ninety_percent = 1.645;
 /// Moving every parameter at once overstates what independent ones do. This many standard
 /// deviations each, with the next figure, hold nine in ten held-out points (docs/accuracy.md).
 constexpr double joint_deviations = 1.0;

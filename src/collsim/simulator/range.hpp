@@ -4,6 +4,9 @@
 
 namespace collsim {
 
+/// Nine in ten normal values lie within so many standard deviations.
+inline constexpr double ninety_percent = 1.645;
+
 /// Where a healthy system's measurement should fall nine times in ten.
 struct Range {
   Seconds low{};

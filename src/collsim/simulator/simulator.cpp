@@ -185,7 +185,8 @@ Prediction Simulator::run(const PlannedCall& planned, const Profile& profile,
         std::max(prediction.device_time, prediction.startup + Seconds(engine.finish_time(end)));
   }
   if (first.channels_drift) {
-    const double memory = view(Parameter::drift_time, view.part_named(part_name(groups_.front().gpu_of(0))));
+    const double memory =
+        view(Parameter::drift_time, view.part_named(part_name(groups_.front().gpu_of(0))));
     prediction.device_time += drift_of_channels(loads, cluster_, Seconds(memory));
   }
   prediction.time = prediction.device_time;

@@ -21,21 +21,15 @@ using Eigen::VectorXd;
 
 /// The Cauchy loss keeps 95% of least squares' efficiency at this many standard deviations.
 constexpr double cauchy_width = 2.385;
-/// Repeats on one cluster agree no better than this.
-constexpr double least_noise = 0.01;
-/// Derivatives are taken over a wide step, since times are piecewise smooth.
-constexpr double log_step = 0.02;
-
-Profile nudged(Profile profile, const std::string& key) {
-  profile.parameters[key].value *= std::exp(log_step);
-  return profile;
-}
 
 /// Rows for the observations, and then one for each unknown's prior.
 class Problem : public Eigen::DenseFunctor<double> {
  public:
   Problem(std::span<const Observation> observations, const Profile& prior, double kinship)
-      : DenseFunctor(0, 0), observations_(observations), prior_(prior), slopes_(observations.size()) {
+      : DenseFunctor(0, 0),
+        observations_(observations),
+        prior_(prior),
+        slopes_(observations.size()) {
     std::map<std::string, Index> numbers;
     for (std::size_t i = 0; i < observations.size(); ++i) {
       for (const std::string& key : observations[i].simulate(prior).parameters) {
@@ -72,7 +66,7 @@ class Problem : public Eigen::DenseFunctor<double> {
 
   int df(const VectorXd& x, MatrixXd& jacobian) {
     jacobian = by_logarithms(x, 0.06);
- for (Index i = 0; i < rows(); ++i) {
+    for (Index i = 0; i < rows(); ++i) {
       constexpr double h = 1e-6;
       jacobian.row(i) *= (softened(i, ratios_[i] + h) - softened(i, ratios_[i] - h)) / (2 * h);
     }
@@ -98,7 +92,8 @@ class Problem : public Eigen::DenseFunctor<double> {
       double best = cost_at(x[u]);
       for (const double deviations : {2.0, 3.5}) {
         const double trial = unknown.spec().unit == Unit::microseconds ? deviations : -deviations;
-        if (const double cost = cost_at(trial); cost < best) std::tie(best, x[u]) = std::pair(cost, trial);
+        if (const double cost = cost_at(trial); cost < best)
+          std::tie(best, x[u]) = std::pair(cost, trial);
       }
     }
   }
@@ -108,7 +103,8 @@ class Problem : public Eigen::DenseFunctor<double> {
     for (Index i = 0; i < rows(); ++i) {
       const Observation& observation = observations_[i];
       const double discount = 1 + std::pow(ratios_[i] / (width_ * observation.noisiness), 2);
-      jacobian.row(i) *= std::sqrt(observation.weight) / discount / (noise_ * observation.noisiness);
+      jacobian.row(i) *=
+          std::sqrt(observation.weight) / discount / (noise_ * observation.noisiness);
     }
     return (jacobian.transpose() * jacobian).llt().solve(MatrixXd::Identity(inputs(), inputs()));
   }
@@ -116,7 +112,8 @@ class Problem : public Eigen::DenseFunctor<double> {
   Profile profile_at(const VectorXd& x) const {
     Profile profile{.parameters = prior_.parameters};
     for (Index u = 0; u < inputs(); ++u) {
-      profile.parameters[unknowns_[u].key()] = {unknowns_[u].value(x[u]), unknowns_[u].prior().spread};
+      profile.parameters[unknowns_[u].key()] = {unknowns_[u].value(x[u]),
+                                                unknowns_[u].prior().spread};
     }
     return profile;
   }
@@ -125,7 +122,8 @@ class Problem : public Eigen::DenseFunctor<double> {
     if (last_x_.size() == x.size() && last_x_ == x) return ratios_;
     const Profile profile = profile_at(last_x_ = x);
     ratios_.resize(observations_.size());
-    parallel_for(ratios_.size(), [&](std::size_t i) { ratios_[i] = observations_[i].log_ratio(profile); });
+    parallel_for(ratios_.size(),
+                 [&](std::size_t i) { ratios_[i] = observations_[i].log_ratio(profile); });
     return ratios_;
   }
 
@@ -169,11 +167,13 @@ class Problem : public Eigen::DenseFunctor<double> {
     parallel_for(observations_.size(), [&](std::size_t i) {
       double moved = 0;
       for (const Slope& slope : slopes_[i]) {
-        moved += std::max(std::abs(slope.value), 0.03) * std::abs(logs[slope.unknown] - slope.taken_at);
+        moved +=
+            std::max(std::abs(slope.value), 0.03) * std::abs(logs[slope.unknown] - slope.taken_at);
       }
       for (Slope& slope : slopes_[i]) {
         if (moved >= stale_after) {
-          slope.value = (observations_[i].log_ratio(profiles[slope.unknown]) - ratios[i]) / log_step;
+          slope.value =
+              (observations_[i].log_ratio(profiles[slope.unknown]) - ratios[i]) / log_step;
           slope.taken_at = logs[slope.unknown];
         }
         jacobian(static_cast<Index>(i), slope.unknown) = slope.value;
@@ -192,6 +192,12 @@ class Problem : public Eigen::DenseFunctor<double> {
   VectorXd last_x_;
   std::vector<double> ratios_;
 };
+
+/// The standard deviation of normal residuals with the same median size, whatever the outliers.
+double robust_deviation(std::vector<double> residuals) {
+  for (double& residual : residuals) residual = std::abs(residual);
+  return 1.4826 * median(std::move(residuals));
+}
 
 double descend(Problem& problem, VectorXd& x, int iterations) {
   Eigen::LevenbergMarquardt<Problem> solver(problem);
@@ -213,29 +219,30 @@ void inform_kin(Fit& fit, const Profile& prior, double kinship) {
     sum += std::log(parameter.value / parameter.prior.value) / parameter.prior.spread;
     ++count;
   }
-  for (const auto& [spec, found] : surprises) fit.profile.parameters.emplace(spec->key(), prior.find(*spec, ""));
+  for (const auto& [spec, found] : surprises)
+    fit.profile.parameters.emplace(spec->key(), prior.find(*spec, ""));
   for (auto& [key, estimate] : fit.profile.parameters) {
-    if (!estimate.source.empty() || std::ranges::count(fit.parameters, key, &FittedParameter::key) > 0) continue;
+    if (!estimate.source.empty() ||
+        std::ranges::count(fit.parameters, key, &FittedParameter::key) > 0)
+      continue;
     const ParameterSpec& spec = spec_of(key);
     const auto [sum, count] = surprises[&spec];
     const double expected = sum * kinship / (1 + (count - 1) * kinship);
-    estimate.value = std::clamp(estimate.value * std::exp(expected * estimate.spread), spec.least, spec.most);
+    estimate.value =
+        std::clamp(estimate.value * std::exp(expected * estimate.spread), spec.least, spec.most);
   }
 }
 
 }  // namespace
 
-double robust_deviation(std::vector<double> residuals) {
-  for (double& residual : residuals) residual = std::abs(residual);
-  return 1.4826 * median(std::move(residuals));
-}
-
-Fit fit_profile(std::span<const Observation> observations, const Profile& prior, const FitOptions& options) {
+Fit fit_profile(std::span<const Observation> observations, const Profile& prior,
+                const FitOptions& options) {
   Problem problem(observations, prior, options.kinship);
   const std::vector<Unknown>& unknowns = problem.unknowns();
   VectorXd x = VectorXd::Zero(problem.inputs());
   for (Index u = 0; options.start != nullptr && u < x.size(); ++u) {
-    x[u] = unknowns[u].x_of(options.start->find(unknowns[u].spec(), model_in(unknowns[u].key())).value);
+    x[u] = unknowns[u].x_of(
+        options.start->find(unknowns[u].spec(), model_in(unknowns[u].key())).value);
   }
   // From far off every point looks like an outlier, so the loss starts wide and narrows.
   Fit fit{.noise = options.noise > 0 ? options.noise : 0.03};
@@ -245,7 +252,8 @@ Fit fit_profile(std::span<const Observation> observations, const Profile& prior,
     problem.probe_limits(x);
     descend(problem, x, options.most_iterations / 4);
   }
-  if (options.noise == 0) fit.noise = std::max(least_noise, robust_deviation(problem.log_ratios(x)));
+  if (options.noise == 0)
+    fit.noise = std::max(least_noise, robust_deviation(problem.log_ratios(x)));
   problem.set_noise(fit.noise, cauchy_width * fit.noise);
   fit.cost = descend(problem, x, options.most_iterations / 2);
 
@@ -256,20 +264,18 @@ Fit fit_profile(std::span<const Observation> observations, const Profile& prior,
   fit.profile = problem.profile_at(x);
   fit.covariance.assign(covariance.data(), covariance.data() + covariance.size());
   for (Index u = 0; u < x.size(); ++u) {
-    fit.parameters.push_back({unknowns[u].key(), unknowns[u].value(x[u]), std::sqrt(covariance(u, u)), unknowns[u].prior()});
+    fit.parameters.push_back({unknowns[u].key(), unknowns[u].value(x[u]),
+                              std::sqrt(covariance(u, u)), unknowns[u].prior()});
   }
   if (options.kinship > 0) inform_kin(fit, prior, options.kinship);
   return fit;
 }
 
-std::vector<double> sensitivities(const Observation& observation, const Fit& fit) {
-  const Prediction base = observation.simulate(fit.profile);
-  std::vector<double> slopes;
-  for (const FittedParameter& parameter : fit.parameters) {
-    const bool is_read = std::ranges::count(base.parameters, parameter.key) > 0;
-    slopes.push_back(is_read ? std::log(observation.simulate(nudged(fit.profile, parameter.key)).time / base.time) / log_step : 0);
-  }
-  return slopes;
+Profile nudged(Profile profile, const std::string& key) {
+  Estimate estimate = profile.find(spec_of(key), model_in(key));
+  estimate.value *= std::exp(log_step);
+  profile.parameters[key] = estimate;
+  return profile;
 }
 
 }  // namespace collsim

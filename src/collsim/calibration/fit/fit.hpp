@@ -4,6 +4,11 @@
 
 namespace collsim {
 
+/// Repeats on one cluster agree no better than this.
+inline constexpr double least_noise = 0.01;
+/// Derivatives are taken over a wide step, since times are piecewise smooth.
+inline constexpr double log_step = 0.02;
+
 struct FitOptions {
   /// The correlation, before any data, between two parts' departures from their priors in the same
   /// parameter. It lets one GPU generation or NIC speak for those that were not measured.
@@ -26,7 +31,7 @@ struct FittedParameter {
 };
 
 struct Fit {
-  Profile profile;  ///< the prior, with the fitted values on top
+  Profile profile;                          ///< the prior, with the fitted values on top
   std::vector<FittedParameter> parameters;  ///< all that some observation depends on
   std::vector<double> covariance;           ///< of their logarithms, row by row
   double noise = 0;
@@ -35,12 +40,10 @@ struct Fit {
 
 /// Minimises a Cauchy loss on log(predicted / measured), through the simulator, under log-normal
 /// priors and within each parameter's bounds.
-Fit fit_profile(std::span<const Observation> observations, const Profile& prior, const FitOptions& options = {});
+Fit fit_profile(std::span<const Observation> observations, const Profile& prior,
+                const FitOptions& options = {});
 
-/// The derivative of an observation's log(time) by the logarithm of each of a fit's parameters.
-std::vector<double> sensitivities(const Observation& observation, const Fit& fit);
-
-/// The standard deviation of normal residuals with the same median size, which outliers leave alone.
-double robust_deviation(std::vector<double> residuals);
+/// The profile with one parameter raised by `log_step`.
+Profile nudged(Profile profile, const std::string& key);
 
 }  // namespace collsim

@@ -20,31 +20,54 @@ double noisiness_at(Bytes size) {
   return std::lerp(1.0, noisiness_when_small, std::clamp(octaves_below / 6, 0.0, 1.0));
 }
 
+/// Neighbouring sizes say much the same, so the long sweeps that are dear to simulate keep only
+/// some.
+std::vector<Observation> thinned_observations(const Site& site) {
+  double rows = 0;
+  for (const Series& series : site.series) rows += static_cast<double>(series.run.samples.size());
+  const double weight = site.weight * std::min(1.0, std::sqrt(rows_per_site / rows));
+  std::vector<Observation> kept;
+  int turn = 0;
+  for (const Series& series : site.series) {
+    const int ranks = series.simulator->ranks();
+    const int stride =
+        rows < 2 * rows_per_site ? 1 : 1 + (ranks > 16 ? 1 : 0) + (ranks >= 64 ? 2 : 0);
+    for (Observation& observation : observations_of({&series, 1})) {
+      if (turn++ % stride != 0) continue;
+      observation.weight = weight * stride;
+      observation.noisiness = noisiness_at(observation.sample.size);
+      kept.push_back(std::move(observation));
+    }
+  }
+  return kept;
+}
+
 }  // namespace
 
 FittedRun summary_of(const Series& series) {
   const auto [smallest, largest] = std::ranges::minmax(series.run.samples, {}, &Sample::size);
-  return {series.run.where.file, series.system.topology.name, series.collective,
-          series.system.topology.node_count(), series.simulator->ranks(), smallest.size, largest.size};
+  return {series.run.where.file,
+          series.system.topology.name,
+          series.collective,
+          series.system.topology.node_count(),
+          series.simulator->ranks(),
+          smallest.size,
+          largest.size};
 }
 
-Profile fit_across_sites(std::span<const std::span<const Series>> sites) {
+Profile fit_across_sites(std::span<const Site> sites) {
   std::vector<Observation> observations;
   std::vector<FittedRun> inputs;
-  for (const std::span<const Series> site : sites) {
-    std::vector<Observation> own = observations_of(site);
-    const double weight = std::min(1.0, std::sqrt(rows_per_site / static_cast<double>(own.size())));
-    for (Observation& observation : own) {
-      observation.weight = weight;
-      observation.noisiness = noisiness_at(observation.sample.size);
-      observations.push_back(std::move(observation));
-    }
-    std::ranges::transform(site, std::back_inserter(inputs), summary_of);
+  for (const Site& site : sites) {
+    std::ranges::move(thinned_observations(site), std::back_inserter(observations));
+    std::ranges::transform(site.series, std::back_inserter(inputs), summary_of);
   }
-  Fit fit = fit_profile(observations, prior_profile(), {.kinship = 0.5, .noise = noise_when_large, .most_iterations = 24});
+  Fit fit = fit_profile(observations, prior_profile(),
+                        {.kinship = 0.5, .noise = noise_when_large, .most_iterations = 40});
   for (const FittedParameter& parameter : fit.parameters) {
     fit.profile.parameters[parameter.key].spread =
-        std::min(parameter.prior.spread, std::hypot(parameter.uncertainty, share_between_sites * parameter.prior.spread));
+        std::min(parameter.prior.spread,
+                 std::hypot(parameter.uncertainty, share_between_sites * parameter.prior.spread));
   }
   fit.profile.fitted_on = std::move(inputs);
   return fit.profile;

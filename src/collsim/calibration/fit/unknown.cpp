@@ -21,10 +21,20 @@ double Unknown::logit_of(double value) const {
   return std::log(part / (1 - part));
 }
 
-double Unknown::share(double x) const { return 1 / (1 + std::exp(-centre_ - step_ * x)); }
-double Unknown::value(double x) const { return spec_->least * std::exp(log_range_ * share(x)); }
-double Unknown::x_of(double value) const { return (logit_of(value) - centre_) / step_; }
-double Unknown::slope(double x) const { return log_range_ * share(x) * (1 - share(x)) * step_; }
-double Unknown::surprise(double x) const { return std::log(value(x) / prior_.value) / prior_.spread; }
+double Unknown::share(double x) const {
+  return 1 / (1 + std::exp(-centre_ - step_ * x));
+}
+double Unknown::value(double x) const {
+  return spec_->least * std::exp(log_range_ * share(x));
+}
+double Unknown::x_of(double value) const {
+  return (logit_of(value) - centre_) / step_;
+}
+double Unknown::slope(double x) const {
+  return log_range_ * share(x) * (1 - share(x)) * step_;
+}
+double Unknown::surprise(double x) const {
+  return std::log(value(x) / prior_.value) / prior_.spread;
+}
 
 }  // namespace collsim

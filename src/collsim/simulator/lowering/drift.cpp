@@ -13,7 +13,8 @@ Seconds drift_of_channels(const Loads& loads, const Cluster& cluster, Seconds me
     busiest = std::max(busiest, busy);
     const Seconds with_lag = busy + memory * (std::sqrt(1 + busy / memory) - 1);
     if (with_lag <= latest) continue;
-    const bool drifts = resource < std::ssize(cluster.capacities()) && is_scale_up(cluster.kind_of(resource));
+    const bool drifts =
+        resource < std::ssize(cluster.capacities()) && is_scale_up(cluster.kind_of(resource));
     latest = std::max(latest, drifts ? with_lag : busy);
   }
   return latest - busiest;

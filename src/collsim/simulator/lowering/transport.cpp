@@ -193,7 +193,8 @@ void Transport::add_nic(const Move& move, const End& end, int nic, bool sends, b
   if (!sends && move.mover.mechanism == Mechanism::simple) {
     cost.latency += Seconds(profile_(completion_latency, part));
     const int capability = compute_capability(end.island->graph->devices()[end.device]);
-    if (!staged && capability > 0 && capability < 90) cost.latency += Seconds(profile_(flush_latency, part));
+    if (!staged && capability > 0 && capability < 90)
+      cost.latency += Seconds(profile_(flush_latency, part));
   }
   if (staged) cost.latency += Seconds(profile_(staged_latency, part) / 2);
   Leg& wire = cost.legs.back();
@@ -203,8 +204,9 @@ void Transport::add_nic(const Move& move, const End& end, int nic, bool sends, b
                 message + wire_bytes(move) / stripes /
                               profile_(staged ? staged_connection_rate : connection_rate, part));
   if (is_kernel(move.mover.mechanism)) {
-    take_at_least(wire, message + std::min(wire_bytes(move) / profile_(eager_rate, part),
-                                           profile_(rendezvous_time, part) / move.slices_in_message));
+    take_at_least(wire,
+                  message + std::min(wire_bytes(move) / profile_(eager_rate, part),
+                                     profile_(rendezvous_time, part) / move.slices_in_message));
   }
   double proxy = message;
   if (move.mover.duty == Duty::exchange) {
@@ -224,7 +226,8 @@ void Transport::add_sending(const Move& move, const End& from, int nic, HopCost&
   End proxy = from;
   if (route.via >= 0 && !route.staged) {
     const std::vector<int>& gpus = routes.graph().gpus();
-    proxy.gpu = from.island->first_gpu + static_cast<int>(std::ranges::find(gpus, route.via) - gpus.begin());
+    proxy.gpu = from.island->first_gpu +
+                static_cast<int>(std::ranges::find(gpus, route.via) - gpus.begin());
   }
   const bool lacks_gpudirect = route.staged && mechanism != Mechanism::host;
   if (mechanism == Mechanism::host) {

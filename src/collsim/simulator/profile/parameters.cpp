@@ -55,7 +55,7 @@ constexpr auto specs = std::to_array<ParameterSpec>({
     {operation_time, "nic", "operation_time", us, 1.5, 0.8, 0.01, 100, "its time to set up one send or receive"},
     {nic_ll_rate, "nic", "ll_rate", rate, 5, 0.8, 0.05, 200, "payload whose LL flags a proxy thread checks"},
     {eager_rate, "nic", "eager_rate", rate, 20, 0.8, 0.1, 500, "a connection's rate for messages that the host copies"},
-    {rendezvous_time, "nic", "rendezvous_time", us, 0.5, 0.8, 0.01, 500, "the handshake that spares longer messages that copy"},
+    {rendezvous_time, "nic", "rendezvous_time", us, 0.05, 0.8, 0.001, 500, "the handshake that spares longer messages that copy; none for RDMA writes"},
     {connection_rate, "nic", "connection_rate", rate, 60, 0.6, 0.1, 1000, "the most that one connection carries"},
     {staged_connection_rate, "nic", "staged_connection_rate", rate, 15, 0.7, 0.05, 200, "the same without GPUDirect"},
     {staged_latency, "nic", "staged_latency", us, 2, 1, 0.01, 500, "added to a message without GPUDirect"},

@@ -62,8 +62,10 @@ class NcclPlanner : public Planner {
               .estimate = selector_.estimate(call, choice)};
     std::tie(plan.schedule, plan.wiring) = schedule_for(channels_, call, choice.algorithm, sizing);
     if (choice.protocol == Protocol::ll128) plan.startup.push_back(Parameter::ll128_setup);
-    const bool multicasts = choice.algorithm == Algorithm::nvls || choice.algorithm == Algorithm::nvls_tree;
-    if (choice.protocol == Protocol::simple) plan.startup.push_back(multicasts ? Parameter::multicast_setup : Parameter::simple_setup);
+    const bool multicasts =
+        choice.algorithm == Algorithm::nvls || choice.algorithm == Algorithm::nvls_tree;
+    if (choice.protocol == Protocol::simple)
+      plan.startup.push_back(multicasts ? Parameter::multicast_setup : Parameter::simple_setup);
     plan.channels_drift = plan.channels > 1 && !multicasts;
     return plan;
   }
@@ -102,7 +104,7 @@ class NcclPlanner : public Planner {
               .startup = {Parameter::launch_time, Parameter::exchange_setup},
               .peer_operations = call.collective == Collective::alltoall ? 2 * peers : peers + 1};
     if (!is_ll) plan.startup.push_back(Parameter::exchange_simple_setup);
- plan.channels_drift = plan.channels > 1;
+    plan.channels_drift = plan.channels > 1;
     return plan;
   }
 

@@ -100,10 +100,12 @@ std::string Selector::ll128_obstacle(Algorithm algorithm) const {
   const BelievedNode& node = channels_.oldest_node();
   const Terms& terms = (algorithm == ring ? channels_.ring() : channels_.tree()).terms;
   const bool hopper = node.generation() >= Generation::hopper && rules_.since(17);
+  // Until 2.27, the way from a Grace's GPU to its NIC counted as one through a CPU.
+  const bool past_grace =
+      node.nics() > 0 && node.from_nic(0, node.gpus_near(0).front()).type == PathType::p2c;
   const bool near = terms.type_intra <= (rules_.since(18) ? PathType::nvb : PathType::nvl) &&
                     terms.type_inter <= (hopper ? PathType::pxn : PathType::pxb) &&
-    // Until 2.27, the way from a Grace's GPU to its NIC counted as one through a CPU.
-    (terms.type_inter != PathType::p2c || rules_.since(27));
+                    (!past_grace || rules_.since(27));
   std::string_view needs;
   if (!near) needs = "on NVLink with NICs beside the GPUs";
   if (channels_.has_mixed_gpus()) needs = "among GPUs of one model";

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "collsim/calibration/fit/fit.hpp"
+#include "collsim/calibration/fit/next_measurement.hpp"
+
+namespace collsim {
+
+struct Calibration {
+  /// Holds every parameter of the system's parts, so that later releases do not move it.
+  Profile profile;
+  std::vector<FittedParameter> parameters;
+  int points = 0;
+  double median_error = 0;
+  /// Of each half of the sizes, predicted by a fit to the other. Nothing for too few points.
+  std::optional<double> holdout_median_error;
+  std::optional<Suggestion> next;
+};
+
+/// Fits one cluster's parameters, starting from `base`. Rows that the topology could not have
+/// produced are left out, and those and implausible values get a warning.
+Calibration calibrate(std::span<const Series> series, const Profile& base, Warnings& warnings);
+
+/// `base`'s values, held as loosely as before any fit, since this cluster may be unlike the others.
+Profile site_prior(const Profile& base, const Topology& topology);
+
+}  // namespace collsim

@@ -1,0 +1,200 @@
+#include "collsim/calibration/diagnose.hpp"
+
+#include <algorithm>
+
+#include "collsim/calibration/calibrate.hpp"
+#include "collsim/calibration/diagnosis/faults.hpp"
+#include "collsim/calibration/fit/observation.hpp"
+#include "collsim/core/parallel.hpp"
+#include "collsim/core/text.hpp"
+
+namespace collsim {
+namespace {
+
+/// Misfits that differ by less than the model's own error are tied.
+constexpr double tie = 0.06;
+/// What each factor of two in a loose rate adds to a fault's misfit.
+constexpr double cost_of_doubling = 0.03;
+/// What a slow row adds when it is put down to noise.
+constexpr double cost_of_noise = 0.15;
+
+/// A row that the causes are scored on.
+struct Witness {
+  const Point* point;
+  double weight;
+  bool is_among_largest;
+};
+
+/// Each series' largest rows, and a spread of its others.
+std::vector<Witness> witnesses_of(const Comparison& comparison) {
+  constexpr std::size_t most_others = 10;
+  constexpr double share_of_largest = 0.75;
+  std::vector<Witness> witnesses;
+  for (const auto& points : comparison.by_series()) {
+    const std::size_t largest = count_largest(points);
+    const std::size_t others = points.size() - largest;
+    const std::size_t taken = std::min(others, most_others);
+    for (std::size_t i = 0; i < taken; ++i) {
+      witnesses.push_back(
+          {points[i * others / taken], (1 - share_of_largest) / static_cast<double>(taken), false});
+    }
+    for (const Point* point : std::span(points).last(largest))
+      witnesses.push_back({point, share_of_largest / static_cast<double>(largest), true});
+  }
+  return witnesses;
+}
+
+double distance(const Witness& witness, Seconds simulated) {
+  const double log_ratio = std::abs(std::log(simulated / witness.point->sample.time));
+  return witness.is_among_largest ? log_ratio : std::min(log_ratio, 1.0);
+}
+
+template <typename Distance>
+double mean_over(std::span<const Witness> witnesses, Distance distance_of) {
+  double sum = 0;
+  double weights = 0;
+  for (std::size_t i = 0; i < witnesses.size(); ++i) {
+    sum += witnesses[i].weight * distance_of(i);
+    weights += witnesses[i].weight;
+  }
+  return sum / weights;
+}
+
+struct Trial {
+  double misfit = std::numeric_limits<double>::infinity();
+  std::vector<Seconds> times;
+  std::string description;
+};
+
+Profile with_rates_scaled(Profile profile, std::span<const Parameter> rates, double factor) {
+  for (auto& [key, estimate] : profile.parameters) {
+    if (std::ranges::count(rates, spec_of(key).parameter) > 0) estimate.value *= factor;
+  }
+  return profile;
+}
+
+/// Simulates the witnesses under a fault. One that the system cannot have gets no finite misfit.
+Trial try_fault(const Fault& fault, std::span<const Witness> witnesses,
+                const Profile& profile) try {
+  std::map<const Simulator*, Simulator> simulators;
+  std::vector<std::pair<const Simulator*, PlannedCall>> calls;
+  Profile spelt_out;
+  for (const Witness& witness : witnesses) {
+    const Series& series = *witness.point->series;
+    auto entry = simulators.find(series.simulator.get());
+    if (entry == simulators.end()) {
+      System system = series.system;
+      fault.apply(system);
+      Warnings known_already;
+      entry = simulators.try_emplace(series.simulator.get(), system, known_already).first;
+      spelt_out = site_prior(profile, system.topology);
+    }
+    calls.emplace_back(&entry->second,
+                       entry->second.prepare(series.call(witness.point->sample), series.timing()));
+  }
+  Trial best;
+  const int reach = fault.loose_rates.empty() ? 0 : 9;
+  for (int thirds = -reach; thirds <= reach; ++thirds) {
+    const Profile scaled = with_rates_scaled(spelt_out, fault.loose_rates, std::exp2(thirds / 3.0));
+    Trial trial{.description = fault.description};
+    for (const auto& [simulator, call] : calls)
+      trial.times.push_back(simulator->simulate(call, scaled).time);
+    trial.misfit =
+        mean_over(witnesses,
+                  [&](std::size_t i) { return distance(witnesses[i], trial.times[i]); }) +
+        cost_of_doubling * std::abs(thirds) / 3;
+    if (trial.misfit < best.misfit) best = std::move(trial);
+  }
+  return best;
+} catch (const InputError&) {
+  return {};
+}
+
+std::string evidence_of(const Trial& trial, std::span<const Witness> witnesses) {
+  const auto worst = std::ranges::max_element(witnesses, {}, [](const Witness& witness) {
+    return std::pair(witness.is_among_largest,
+                     witness.point->sample.time - witness.point->prediction.time);
+  });
+  const Point& point = *worst->point;
+  return fmt::format("With {}, {} of {} would take {}. It took {}, and should take {}",
+                     trial.description, name_of(point.series->collective),
+                     format_size(point.sample.size),
+                     format_duration(trial.times[worst - witnesses.begin()]),
+                     format_duration(point.sample.time), format_duration(point.prediction.time));
+}
+
+Finding noise(const Comparison& comparison, std::span<const Witness> witnesses) {
+  int reversals = 0;
+  for (const auto& points : comparison.by_series()) {
+    for (std::size_t i = 1; i < points.size(); ++i)
+      reversals += points[i - 1]->sample.time > 1.2 * points[i]->sample.time ? 1 : 0;
+  }
+  const double misfit = mean_over(witnesses, [&](std::size_t i) {
+    const Point& point = *witnesses[i].point;
+    const double own = distance(witnesses[i], point.prediction.time);
+    // Without reversals, slow rows are a steady fault.
+    return reversals > 0 && !witnesses[i].is_among_largest && point.deviation() < 0
+               ? std::min(own, cost_of_noise)
+               : own;
+  });
+  return {"noise",
+          fmt::format("{} of {} are far above their ranges, and {} took clearly longer than the "
+                      "next larger size, which no steady fault explains",
+                      std::ranges::count_if(comparison.points, is_far_out),
+                      counted(std::ssize(comparison.points), "row"), reversals),
+          "Repeat the run with -n 100 on otherwise idle nodes, with a process bound to a core for "
+          "each GPU. Only noise moves to other sizes each time",
+          misfit};
+}
+
+/// Best first, with those that tie with the best kept in their order of commonness.
+void rank(std::vector<Finding>& findings, double healthy_misfit) {
+  constexpr double hopeless = 0.3;
+  const double best = std::ranges::min(findings, {}, &Finding::misfit).misfit;
+  std::erase_if(findings, [&](const Finding& finding) {
+    return finding.misfit > std::min(best + hopeless, 0.9 * healthy_misfit);
+  });
+  for (Finding& finding : findings) finding.is_tied = finding.misfit <= best + tie;
+  std::ranges::stable_sort(
+      findings, {}, [](const Finding& finding) { return finding.is_tied ? 0 : finding.misfit; });
+  if (std::ranges::count_if(findings, &Finding::is_tied) == 1) findings.front().is_tied = false;
+}
+
+}  // namespace
+
+Diagnosis diagnose(std::span<const Series> series, const Profile& profile, Warnings& warnings) {
+  const Comparison comparison = compare(series, profile);
+  warn_of_impossible_rows(comparison, warnings);
+  Diagnosis diagnosis{judge_health(comparison)};
+  if (diagnosis.health.healthy.value_or(true)) return diagnosis;
+
+  const std::vector<Witness> witnesses = witnesses_of(comparison);
+  const bool uses_network = std::ranges::any_of(
+      series, [](const Series& one) { return one.simulator->cluster().islands().size() > 1; });
+  for (const Cause& cause : possible_causes(series.front().system.topology, uses_network)) {
+    std::vector<Trial> trials(cause.faults.size());
+    parallel_for(trials.size(), [&](std::size_t i) {
+      trials[i] = try_fault(cause.faults[i], witnesses, profile);
+    });
+    const Trial& best = *std::ranges::min_element(trials, {}, &Trial::misfit);
+    if (!best.times.empty())
+      diagnosis.findings.push_back(
+          {cause.name, evidence_of(best, witnesses), cause.next_step, best.misfit});
+  }
+  diagnosis.findings.push_back(noise(comparison, witnesses));
+  const double healthy_misfit = mean_over(witnesses, [&](std::size_t i) {
+    return distance(witnesses[i], witnesses[i].point->prediction.time);
+  });
+  rank(diagnosis.findings, healthy_misfit);
+  if (diagnosis.findings.empty()) {
+    diagnosis.findings.push_back(
+        {"unknown",
+         "No fault that collsim simulates explains these rows better than a healthy cluster does",
+         "Run one node alone, then pairs of nodes, to find the part at fault. Congestion in the "
+         "fabric is not simulated",
+         healthy_misfit});
+  }
+  return diagnosis;
+}
+
+}  // namespace collsim
