@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "collsim/core/error.hpp"
+#include "collsim/traces/trace.hpp"
+
+namespace collsim::traces {
+
+/// A communicator, as one rank's file knows it.
+struct RecordedGroup {
+  std::string name;        ///< the same in every member's file; empty if it is unknown
+  std::vector<int> ranks;  ///< empty if the file does not list them
+  int size = 0;            ///< 0 if it is unknown, which means all ranks
+  int place = -1;          ///< this rank's own, where the file gives only that
+};
+
+/// One rank's part of a file, before ranks are matched. Sizes are converted already.
+struct RecordedRank {
+  int rank = -1;  ///< -1 if the file does not say
+  std::string host;
+  /// Its start is on the rank's own clock. Its communication refers to `groups`.
+  Program program;
+  std::vector<RecordedGroup> groups;
+  /// By operation: the call's number in its communicator, where calls can be missing.
+  std::map<int, std::int64_t> sequences;
+  /// The operations whose size is one rank's piece, since the file does not give the group's size.
+  std::vector<int> sized_by_piece;
+};
+
+/// A file's own records of one kind of call, with sizes in the format's own convention.
+struct RecordTotals {
+  std::int64_t count = 0;
+  std::optional<Bytes> bytes;
+  std::optional<Seconds> duration;
+};
+
+/// What a reader makes of one file.
+struct Recording {
+  int world_size = 0;  ///< 0 if it is not stated
+  std::string library;
+  std::vector<RecordedRank> ranks;
+  /// In place of `ranks`, for a format that describes the whole job by itself.
+  std::optional<Trace> whole;
+  std::map<std::string, RecordTotals> records;  ///< by a collective's name, "send" or "recv"
+  std::map<std::string, std::int64_t> notes;    ///< how often each thing was skipped or assumed
+};
+
+/// A user's file. `bytes` are decompressed.
+struct TraceFile {
+  std::string path;
+  std::string bytes;
+};
+
+struct Format {
+  std::string_view name;
+  bool (*recognises)(const TraceFile& file);
+  Recording (*read)(TraceFile& file);
+};
+
+}  // namespace collsim::traces
