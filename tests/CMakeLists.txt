@@ -18,6 +18,6 @@ function(collsim_tests folder)
 endfunction()
 
 include(GoogleTest)
-foreach(folder core topology simulator calibration report cli)
+foreach(folder core topology traces simulator calibration report cli)
   collsim_tests(${folder})
 endforeach()

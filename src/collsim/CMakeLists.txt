@@ -2,7 +2,10 @@
 collsim_library(core PUBLIC fmt::fmt nlohmann_json::nlohmann_json Boost::headers Threads::Threads
                 PRIVATE pugixml::pugixml)
 collsim_library(topology PUBLIC collsim::core PRIVATE pugixml::pugixml)
-collsim_library(simulator PUBLIC collsim::topology PRIVATE pugixml::pugixml)
+collsim_library(traces PUBLIC collsim::core
+                PRIVATE simdjson::simdjson ZLIB::ZLIB SQLite::SQLite3 PkgConfig::re2
+                        ${CMAKE_DL_LIBS})
+collsim_library(simulator PUBLIC collsim::topology collsim::traces PRIVATE pugixml::pugixml)
 collsim_library(calibration PUBLIC collsim::simulator PRIVATE PkgConfig::re2 Eigen3::Eigen)
 collsim_library(report PUBLIC collsim::calibration)
 collsim_library(cli PUBLIC collsim::report PRIVATE CLI11::CLI11)

@@ -9,6 +9,8 @@
 
 namespace collsim {
 
+inline constexpr int most_trace_ranks = 1 << 20;
+
 /// Communicators that play one role, such as all the tensor-parallel ones. No rank is in two of
 /// them, so an operation that names the group runs on the communicator that holds its rank.
 struct Group {

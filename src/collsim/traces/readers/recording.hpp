@@ -33,12 +33,20 @@ struct RecordTotals {
   std::int64_t count = 0;
   std::optional<Bytes> bytes;
   std::optional<Seconds> duration;
+
+  void add(std::optional<Bytes> size, std::optional<Seconds> time) {
+    ++count;
+    if (size) bytes = bytes.value_or(0) + *size;
+    if (time) duration = duration.value_or(Seconds{}) + *time;
+  }
 };
 
 /// What a reader makes of one file.
 struct Recording {
   int world_size = 0;  ///< 0 if it is not stated
   std::string library;
+  /// Of a job that was cut short or hung: calls that disagree are noted and left out, not refused.
+  bool is_unfinished = false;
   std::vector<RecordedRank> ranks;
   /// In place of `ranks`, for a format that describes the whole job by itself.
   std::optional<Trace> whole;
@@ -49,7 +57,11 @@ struct Recording {
 /// A user's file. `bytes` are decompressed.
 struct TraceFile {
   std::string path;
-  std::string bytes;
+  std::string bytes;  ///< with room behind them, which simdjson needs
+
+  /// The start, which is all that `Format::recognises` may count on.
+  std::string_view head() const { return std::string_view(bytes).substr(0, head_size); }
+  static constexpr Bytes head_size = 4 * MiB;
 };
 
 struct Format {

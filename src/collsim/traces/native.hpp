@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "collsim/traces/trace.hpp"
+
+namespace collsim {
+
+inline constexpr std::string_view native_trace_format = "collsim-trace";
+inline constexpr int native_trace_version = 1;
+
+/// The text of a native trace file (see docs/traces.md). Times are kept to the picosecond.
+std::string write_trace(const Trace& trace);
+
+}  // namespace collsim

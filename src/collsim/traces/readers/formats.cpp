@@ -1,0 +1,11 @@
+#include "collsim/traces/readers/formats.hpp"
+
+namespace collsim::traces {
+
+std::span<const Format* const> formats() {
+  // Where a folder mixes formats, the first here is read: those that say most come first.
+  static const std::vector<const Format*> all{};
+  return all;
+}
+
+}  // namespace collsim::traces

@@ -1,0 +1,66 @@
+#include "collsim/traces/readers/trace_file.hpp"
+
+#include <cerrno>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+#include <zlib.h>
+
+namespace collsim::traces {
+namespace {
+
+constexpr Bytes room_behind_bytes = 64;
+
+/// Reads until `enough` bytes are held. Returns the fault that ended the file early, if any.
+std::string read_until(const std::string& path, Bytes enough, TraceFile& file) {
+  file.path = path == "-" ? "standard input" : path;
+  // zlib passes on what is not compressed as it is.
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> in(
+      gzopen(path == "-" ? "/dev/stdin" : path.c_str(), "rb"), gzclose);
+  if (!in) {
+    throw InputError("{}: cannot be read ({}). Check the path", path,
+                     std::generic_category().message(errno));
+  }
+  constexpr Bytes block = 256 * KiB;
+  std::error_code unknown;
+  const auto stored = static_cast<Bytes>(std::filesystem::file_size(path, unknown));
+  if (!unknown) file.bytes.reserve(std::min(stored, enough) + block + room_behind_bytes);
+  for (Bytes read = block; read == block && std::ssize(file.bytes) < enough;) {
+    const std::size_t held = file.bytes.size();
+    file.bytes.resize(held + block);
+    read = gzread(in.get(), &file.bytes[held], block);
+    file.bytes.resize(held + std::max<Bytes>(read, 0));
+  }
+  if (file.bytes.starts_with("\xEF\xBB\xBF")) file.bytes.erase(0, 3);
+  file.bytes.reserve(file.bytes.size() + room_behind_bytes);
+  int fault = Z_OK;
+  gzerror(in.get(), &fault);
+  if (fault == Z_ERRNO) return std::generic_category().message(errno);
+  if (fault == Z_BUF_ERROR) return "the compressed data is truncated";
+  return fault == Z_OK ? "" : "the compressed data is damaged";
+}
+
+}  // namespace
+
+TraceFile load_trace_file(const std::string& path) {
+  TraceFile file;
+  const std::string fault = read_until(path, largest_trace_file + 1, file);
+  if (!fault.empty()) {
+    throw InputError("{}: cannot be read past {} ({}). Copy or capture it again", file.path,
+                     format_size(std::ssize(file.bytes)), fault);
+  }
+  if (std::ssize(file.bytes) > largest_trace_file) {
+    throw InputError("{}: larger than the limit of {} when unpacked. Capture fewer steps",
+                     file.path, format_size(largest_trace_file));
+  }
+  return file;
+}
+
+TraceFile load_head(const std::string& path) {
+  TraceFile file;
+  read_until(path, TraceFile::head_size, file);
+  return file;
+}
+
+}  // namespace collsim::traces

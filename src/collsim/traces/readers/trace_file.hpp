@@ -1,0 +1,16 @@
+#pragma once
+
+#include "collsim/traces/readers/recording.hpp"
+
+namespace collsim::traces {
+
+/// After decompression. simdjson reads nothing longer.
+inline constexpr Bytes largest_trace_file = 4 * GiB - 1;
+
+/// Reads a file, through gzip if it is compressed. The path "-" is standard input.
+TraceFile load_trace_file(const std::string& path);
+
+/// Reads no more than `TraceFile::head()` gives, or as much of that as is intact.
+TraceFile load_head(const std::string& path);
+
+}  // namespace collsim::traces
