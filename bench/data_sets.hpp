@@ -4,8 +4,8 @@
 #include <deque>
 
 #include "collsim/calibration/fit/sites.hpp"
-#include "collsim/calibration/readers/text_table.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/core/text_table.hpp"
 #include "collsim/topology/load.hpp"
 
 namespace collsim::bench {
@@ -59,11 +59,11 @@ inline std::deque<DataSet> load_folder(std::string_view folder) {
   std::deque<DataSet> sets;
   Warnings warnings;
   constexpr std::array<std::string_view, 2> columns{"file", "system"};
-  readers::read_table(read_text_file(fmt::format("{}/{}/index.csv", data_folder(), folder)),
-                      columns, warnings, [&](const readers::TableRow& row) {
-                        sets.push_back(load_set(fmt::format("{}/{}", folder, row.text("file")),
-                                                row.text("system")));
-                      });
+  read_table(read_text_file(fmt::format("{}/{}/index.csv", data_folder(), folder)), columns,
+             warnings, [&](const TableRow& row) {
+               sets.push_back(
+                   load_set(fmt::format("{}/{}", folder, row.text("file")), row.text("system")));
+             });
   return sets;
 }
 

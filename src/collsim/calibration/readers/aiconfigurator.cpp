@@ -4,8 +4,8 @@
 
 #include "collsim/calibration/readers/formats.hpp"
 #include "collsim/calibration/readers/runs.hpp"
-#include "collsim/calibration/readers/text_table.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/core/text_table.hpp"
 #include "collsim/topology/topology.hpp"
 
 namespace collsim::readers {

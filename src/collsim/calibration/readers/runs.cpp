@@ -18,26 +18,7 @@ std::string key_of(const Run& run) {
                      run.gpus_per_node, run.device, run.library, run.algorithm, run.protocol);
 }
 
-std::optional<Seconds> to_time(std::string_view text, Seconds unit) {
-  if (const auto number = to_number(text)) return *number * unit;
-  try {
-    return parse_duration(text);
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-}
-
 }  // namespace
-
-Seconds parse_time(std::string_view text, Seconds unit, Bytes size) {
-  constexpr Seconds shortest{1e-12};
-  constexpr Seconds longest{1e6};
-  const auto time = to_time(text, unit);
-  // A call of size 0 does nothing, and its time may round to 0.
-  if (time && *time >= (size == 0 ? Seconds{} : shortest) && *time <= longest) return *time;
-  throw InputError("{} is not a measured time. Write a positive number of {}, or remove the row",
-                   quote(text), unit == millisecond ? "milliseconds" : "microseconds");
-}
 
 void place_ranks(Run& run, int ranks, int gpus_per_node) {
   run.least_ranks = run.most_ranks = ranks;

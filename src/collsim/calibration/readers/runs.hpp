@@ -6,14 +6,9 @@
 #include <vector>
 
 #include "collsim/calibration/measurement.hpp"
+#include "collsim/core/numerals.hpp"
 
 namespace collsim::readers {
-
-inline constexpr Seconds microsecond{1e-6};
-inline constexpr Seconds millisecond{1e-3};
-
-/// The time of a call of `size`, written as a number of `unit`s or with a unit of its own.
-Seconds parse_time(std::string_view text, Seconds unit, Bytes size);
 
 /// States that `ranks` ranks took part, `gpus_per_node` of them on each node.
 void place_ranks(Run& run, int ranks, int gpus_per_node);

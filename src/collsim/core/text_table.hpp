@@ -6,12 +6,12 @@
 #include <string_view>
 #include <vector>
 
-#include "collsim/calibration/readers/numerals.hpp"
 #include "collsim/core/error.hpp"
 #include "collsim/core/files.hpp"
+#include "collsim/core/numerals.hpp"
 #include "collsim/core/units.hpp"
 
-namespace collsim::readers {
+namespace collsim {
 
 /// The columns that a format needs. Letter case and punctuation do not count in their names.
 using Columns = std::span<const std::string_view>;
@@ -27,6 +27,8 @@ struct TableRow {
   std::string_view optional_text(std::string_view column) const;
   std::string_view text(std::string_view column) const;
   int count(std::string_view column, int most) const;
+  /// Any finite number.
+  double number(std::string_view column) const;
   Bytes size(std::string_view column) const;
   Seconds time(std::string_view column, Seconds unit, Bytes size) const;
 };
@@ -39,4 +41,4 @@ bool has_header(std::string_view text, Columns required);
 void read_table(const TextFile& file, Columns required, Warnings& warnings,
                 const std::function<void(const TableRow&)>& visit);
 
-}  // namespace collsim::readers
+}  // namespace collsim

@@ -1,11 +1,11 @@
-#include "collsim/calibration/readers/numerals.hpp"
+#include "collsim/core/numerals.hpp"
 
 #include <re2/re2.h>
 
 #include "collsim/core/error.hpp"
 #include "collsim/core/text.hpp"
 
-namespace collsim::readers {
+namespace collsim {
 namespace {
 
 bool is_numeral(std::string_view cell, DecimalMark mark) {
@@ -16,6 +16,15 @@ bool is_numeral(std::string_view cell, DecimalMark mark) {
       R"((?:\d+|[1-9]\d{0,2}(?:[._' \x{A0}\x{202F}\x{2019}]\d{3})+)(?:,\d+)?)"
       R"((?:[eE][-+]?\d+| ?\pL*))");
   return RE2::FullMatch(cell, mark == DecimalMark::comma ? with_comma : with_point);
+}
+
+std::optional<Seconds> to_time(std::string_view text, Seconds unit) {
+  if (const auto number = to_number(text)) return *number * unit;
+  try {
+    return parse_duration(text);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
 }
 
 }  // namespace
@@ -50,4 +59,14 @@ std::string plain_numeral(std::string_view cell, DecimalMark mark, bool must_be_
   return text;
 }
 
-}  // namespace collsim::readers
+Seconds parse_time(std::string_view text, Seconds unit, Bytes size) {
+  constexpr Seconds shortest{1e-12};
+  constexpr Seconds longest{1e6};
+  const auto time = to_time(text, unit);
+  // A call of size 0 does nothing, and its time may round to 0.
+  if (time && *time >= (size == 0 ? Seconds{} : shortest) && *time <= longest) return *time;
+  throw InputError("{} is not a measured time. Write a positive number of {}, or remove the row",
+                   quote(text), unit == millisecond ? "milliseconds" : "microseconds");
+}
+
+}  // namespace collsim

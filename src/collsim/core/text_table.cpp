@@ -1,4 +1,4 @@
-#include "collsim/calibration/readers/text_table.hpp"
+#include "collsim/core/text_table.hpp"
 
 #include <algorithm>
 #include <cctype>
@@ -7,11 +7,10 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "collsim/calibration/readers/runs.hpp"
 #include "collsim/core/names.hpp"
 #include "collsim/core/text.hpp"
 
-namespace collsim::readers {
+namespace collsim {
 namespace {
 
 using Cells = std::vector<std::string>;
@@ -155,6 +154,11 @@ int TableRow::count(std::string_view column, int most) const {
   return parse_count(plain_numeral(text(column), mark, true), column, 1, most);
 }
 
+double TableRow::number(std::string_view column) const {
+  if (const auto value = to_number(plain_numeral(text(column), mark, false))) return *value;
+  throw InputError("the {} is {}. Write a number", column, quote(text(column)));
+}
+
 Bytes TableRow::size(std::string_view column) const {
   return parse_size(plain_numeral(text(column), mark, true));
 }
@@ -197,4 +201,4 @@ void read_table(const TextFile& file, Columns required, Warnings& warnings,
   if (header) visit_rows(file, *header, rows, visit);
 }
 
-}  // namespace collsim::readers
+}  // namespace collsim

@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace collsim::readers {
+#include "collsim/core/units.hpp"
+
+namespace collsim {
 
 enum class DecimalMark : std::uint8_t { unknown, point, comma };
 
@@ -15,4 +17,10 @@ DecimalMark decimal_mark_shown_by(std::string_view cell);
 /// Where the mark is unknown, "1,024" is a thousand if it must be whole, and otherwise an error.
 std::string plain_numeral(std::string_view cell, DecimalMark mark, bool must_be_whole);
 
-}  // namespace collsim::readers
+inline constexpr Seconds microsecond{1e-6};
+inline constexpr Seconds millisecond{1e-3};
+
+/// The time of a call of `size`, written as a number of `unit`s or with a unit of its own.
+Seconds parse_time(std::string_view text, Seconds unit, Bytes size);
+
+}  // namespace collsim
