@@ -73,16 +73,27 @@ void Teams::send(int from, int to, std::initializer_list<Blocks> blocks, Effect 
 
 void Teams::send_slice(int from, int to, int index, int slices, Effect effect) const {
   ensure(block_ == Block::piece, "only a team's own pieces can be sliced");
-  const Bytes bytes = divide_up(pieces_.bytes_in(size()), slices);
-  for (int team = first_team_; team < end_team_; ++team) {
-    writer_.send(
-        {rows_[team][from], rows_[team][to], bytes, effect, [&](const VisitPart& visit) {
-           for (const int rank : rows_[team]) {
-             const ByteRange piece = pieces_.of(rank);
-             const Address start{.offset = piece.offset + piece.size * index / slices};
-             visit({start, start, piece.offset + piece.size * (index + 1) / slices - start.offset});
-           }
-         }});
+  // The slice's bounds, with the members' pieces laid end to end.
+  const Bytes length = pieces_.window.size;
+  const auto bound = [&](int i) {
+    const Bytes total = length * size();
+    return total / slices * i + total % slices * i / slices;
+  };
+  int team = first_team_;
+  Message message{.bytes = divide_up(pieces_.bytes_in(size()), slices), .effect = effect};
+  message.for_each_part = [&](const VisitPart& visit) {
+    for (int member = 0; member < size(); ++member) {
+      const ByteRange piece = pieces_.of(rows_[team][member]);
+      const Bytes first = std::clamp<Bytes>(bound(index) - member * length, 0, piece.size);
+      const Bytes end = std::clamp<Bytes>(bound(index + 1) - member * length, 0, piece.size);
+      const Address start{.offset = piece.offset + first};
+      visit({start, start, end - first});
+    }
+  };
+  for (; team < end_team_; ++team) {
+    message.from = rows_[team][from];
+    message.to = rows_[team][to];
+    writer_.send(message);
   }
 }
 
