@@ -15,12 +15,9 @@ class NcclsOwnChoices : public WithData {
   static void expect_all_rows(std::string_view table, std::size_t count, Differences differences) {
     const auto rows = read_expected(data_path(fmt::format("nccl-choices/{}.csv", table)));
     ASSERT_EQ(rows.size(), count);
-    std::map<std::pair<std::string, std::string>, std::unique_ptr<Job>> jobs;
     std::size_t wrong = 0;
     for (const CsvRow& row : rows) {
-      auto& job = jobs[{row.at("system"), row.at("nodes")}];
-      if (!job) job = job_for(row);
-      const std::string found = differences(*job, row);
+      const std::string found = differences(job_for(row), row);
       if (!found.empty() && ++wrong <= 20)
         ADD_FAILURE() << ::testing::PrintToString(row) << "\nbut the planner has " << found;
     }
@@ -43,15 +40,19 @@ class NcclsOwnChoices : public WithData {
   }
 
  private:
-  static std::unique_ptr<Job> job_for(const CsvRow& row) {
+  /// All tables are of the same 66 jobs, so each is planned once.
+  static Job& job_for(const CsvRow& row) {
+    static std::map<std::pair<std::string, int>, Job> jobs;
     const std::string& system = row.at("system");
+    const int nodes = std::stoi(row.at("nodes"));
+    if (const auto known = jobs.find({system, nodes}); known != jobs.end()) return known->second;
     Warnings assumptions;
     Topology topology =
         load_topology(data_path(fmt::format("nccl-choices/systems/{}.xml", system)), assumptions);
     LibraryOptions options{.library = "nccl@2.28.9"};
     if (system.ends_with("nonvls")) options.settings["NCCL_NVLS_ENABLE"] = "0";
-    return std::make_unique<Job>(copies_of(std::move(topology), std::stoi(row.at("nodes"))),
-                                 options);
+    return jobs.try_emplace({system, nodes}, copies_of(std::move(topology), nodes), options)
+        .first->second;
   }
 };
 
