@@ -69,15 +69,12 @@ void Overlaps::Stage::serve(Batched& times, double free, const Batched& gaps) {
 
 void Overlaps::add(const Batched& sizes, double bytes, Seconds overhead, Seconds shortest,
                    std::span<const Demand> demands, int copies) {
-  first_uses_.resize(loads_.capacities().size(), -1);
   double alone = shortest.count();
   for (const Demand& demand : demands) {
     if (demand.amount <= 0) continue;
     const double busy = demand.amount * copies / loads_.capacities()[demand.resource];
     alone = std::max(alone, busy);
-    const auto use = static_cast<int>(uses_.size());
-    uses_.push_back(
-        {busy, static_cast<int>(stages_.size()), std::exchange(first_uses_[demand.resource], use)});
+    uses_.push_back({busy, static_cast<int>(stages_.size()), demand.resource});
   }
   stages_.push_back({&sizes, std::max(bytes, 1.0), overhead.count(), alone});
   stages_.back().working.fill(alone);
@@ -85,27 +82,35 @@ void Overlaps::add(const Batched& sizes, double bytes, Seconds overhead, Seconds
 
 /// A link slows nobody if it can carry a byte of each user in the time that the fastest takes.
 void Overlaps::find_contended() {
-  for (const ResourceId resource : loads_.used()) {
-    const int first = first_uses_[resource];
-    if (first < 0) continue;
-    double one_of_each = 0;
+  struct Tally {
+    double byte_of_each = 0;
     double all = 0;
     double fastest = std::numeric_limits<double>::infinity();
-    for (int u = first; u >= 0; u = uses_[u].next) {
-      const Stage& stage = stages_[uses_[u].stage];
-      one_of_each += uses_[u].busy / stage.bytes;
-      all += uses_[u].busy * slices_of(stage);
-      fastest = std::min(fastest, stage.alone / stage.bytes);
-    }
-    const double scale = loads_.busy_time(resource).count() / all;
-    if (one_of_each * scale <= fastest * (1 + 1e-10)) continue;
-    const std::size_t before = users_.size();
-    for (int u = first; u >= 0; u = uses_[u].next) {
-      users_.push_back({uses_[u].busy * scale, uses_[u].stage});
-    }
-    user_counts_.push_back(users_.size() - before);
+    int users = 0;
+    int next_user = -1;
+  };
+  std::vector<Tally> links(loads_.capacities().size());
+  for (const Use& use : uses_) {
+    const Stage& stage = stages_[use.stage];
+    Tally& link = links[use.resource];
+    link.byte_of_each += use.busy / stage.bytes;
+    link.all += use.busy * slices_of(stage);
+    link.fastest = std::min(link.fastest, stage.alone / stage.bytes);
+    ++link.users;
   }
-  uses_ = std::vector<Use>();
+  const auto scale = [&](ResourceId id) { return loads_.busy_time(id).count() / links[id].all; };
+  int users = 0;
+  for (ResourceId id = 0; id < std::ssize(links); ++id) {
+    Tally& link = links[id];
+    if (link.users == 0 || link.byte_of_each * scale(id) <= link.fastest * (1 + 1e-10)) continue;
+    link.next_user = std::exchange(users, users + link.users);
+    user_counts_.push_back(link.users);
+  }
+  users_.resize(users);
+  for (const Use& use : std::exchange(uses_, std::vector<Use>())) {
+    int& next = links[use.resource].next_user;
+    if (next >= 0) users_[next++] = {use.busy * scale(use.resource), use.stage};
+  }
 }
 
 bool Overlaps::share() {

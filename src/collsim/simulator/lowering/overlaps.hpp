@@ -50,7 +50,7 @@ class Overlaps {
   struct Use {
     double busy;  ///< for one slice
     int stage;
-    int next;  ///< of the same resource
+    ResourceId resource;
   };
   /// A use of a contended link. Its time allows for the streams beside it that have no stages.
   struct User {
@@ -77,9 +77,8 @@ class Overlaps {
 
   const Loads& loads_;
   std::vector<Stage> stages_;
-  std::vector<Use> uses_;        ///< until the contended links are found
-  std::vector<int> first_uses_;  ///< of each resource
-  std::vector<User> users_;      ///< link after link
+  std::vector<Use> uses_;    ///< until the contended links are found
+  std::vector<User> users_;  ///< link after link
   std::vector<std::size_t> user_counts_;
 
   std::vector<Hash> hashes_;  ///< of each stage's times
