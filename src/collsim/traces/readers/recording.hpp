@@ -47,6 +47,8 @@ struct Recording {
   std::string library;
   /// Of a job that was cut short or hung: calls that disagree are noted and left out, not refused.
   bool is_unfinished = false;
+  /// Sizes were worked out from each rank's traffic: members that differ take the largest.
+  bool has_inferred_sizes = false;
   std::vector<RecordedRank> ranks;
   /// In place of `ranks`, for a format that describes the whole job by itself.
   std::optional<Trace> whole;
