@@ -7,8 +7,8 @@
 
 namespace collsim {
 
-/// Writes PREFIX.RANK.et for each rank that has a program, and the members of the communicators
-/// to PREFIX.groups.json, as ASTRA-sim takes them. What Chakra cannot hold goes into `warnings`.
+/// Writes PREFIX.RANK.et for each rank that has a program, as ASTRA-sim takes them.
+/// What Chakra cannot hold goes into `warnings`.
 void write_chakra(const Trace& trace, const std::string& prefix, Warnings& warnings);
 
 }  // namespace collsim
