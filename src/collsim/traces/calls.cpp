@@ -34,22 +34,6 @@ std::map<int, GroupOperations> operations_by_group(const Program& program) {
   return groups;
 }
 
-std::string_view verb_of(const Operation& operation) {
-  switch (operation.kind) {
-    case OperationKind::compute:
-      return "compute";
-    case OperationKind::send:
-      return "send";
-    case OperationKind::receive:
-      return "receive";
-    case OperationKind::barrier:
-      return "barrier";
-    case OperationKind::collective:
-      break;
-  }
-  return name_of(operation.communication.collective);
-}
-
 /// A program among a call's members, with the first place that runs it.
 struct Participant {
   int program;
@@ -199,6 +183,22 @@ class CallLister {
 };
 
 }  // namespace
+
+std::string_view verb_of(const Operation& operation) {
+  switch (operation.kind) {
+    case OperationKind::compute:
+      return "compute";
+    case OperationKind::send:
+      return "send";
+    case OperationKind::receive:
+      return "receive";
+    case OperationKind::barrier:
+      return "barrier";
+    case OperationKind::collective:
+      break;
+  }
+  return name_of(operation.communication.collective);
+}
 
 bool has_root(Collective collective) {
   using enum Collective;

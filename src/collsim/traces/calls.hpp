@@ -39,6 +39,9 @@ struct CallSeries {
 /// Lists each call once. Refuses calls on which the members disagree, or that some never make.
 std::vector<CallSeries> list_calls(const Trace& trace);
 
+/// "compute", "send", "receive", "barrier", or the collective's name.
+std::string_view verb_of(const Operation& operation);
+
 bool has_root(Collective collective);
 
 /// By rank: the index of its program, or -1 if it was not recorded.

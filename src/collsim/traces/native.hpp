@@ -12,4 +12,7 @@ inline constexpr int native_trace_version = 1;
 /// The text of a native trace file (see docs/traces.md). Times are kept to the picosecond.
 std::string write_trace(const Trace& trace);
 
+/// What `time` is after it has been written and read.
+Seconds to_whole_picoseconds(Seconds time);
+
 }  // namespace collsim

@@ -45,7 +45,7 @@ struct RecordTotals {
 struct Recording {
   int world_size = 0;  ///< 0 if it is not stated
   std::string library;
-  /// Of a job that was cut short or hung: calls that disagree are noted and left out, not refused.
+  /// Of a job that was cut short or hung: calls that disagree or deadlock only raise warnings.
   bool is_unfinished = false;
   /// Sizes were worked out from each rank's traffic: members that differ take the largest.
   bool has_inferred_sizes = false;

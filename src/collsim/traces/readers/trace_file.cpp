@@ -5,7 +5,10 @@
 #include <memory>
 #include <system_error>
 
+#include <re2/re2.h>
 #include <zlib.h>
+
+#include "collsim/core/text.hpp"
 
 namespace collsim::traces {
 namespace {
@@ -47,8 +50,8 @@ TraceFile load_trace_file(const std::string& path) {
   TraceFile file;
   const std::string fault = read_until(path, largest_trace_file + 1, file);
   if (!fault.empty()) {
-    throw InputError("{}: cannot be read past {} ({}). Copy or capture it again", file.path,
-                     format_size(std::ssize(file.bytes)), fault);
+    throw InputError("{}: cannot be read past {}{}: {}. Copy or capture it again", file.path,
+                     format_size(std::ssize(file.bytes)), describe_reached(file.bytes), fault);
   }
   if (std::ssize(file.bytes) > largest_trace_file) {
     throw InputError("{}: larger than the limit of {} when unpacked. Capture fewer steps",
@@ -61,6 +64,20 @@ TraceFile load_head(const std::string& path) {
   TraceFile file;
   read_until(path, TraceFile::head_size, file);
   return file;
+}
+
+std::string describe_reached(std::string_view intact) {
+  std::string text;
+  const std::string_view head = intact.substr(0, 64 * KiB);
+  if (int rank = 0; RE2::PartialMatch(head, R"("rank"\s*:\s*(\d+)\D)", &rank)) {
+    text = fmt::format("rank {}", rank);
+  }
+  const RE2 named(R"re("name"\s*:\s*"([^"]*)")re");
+  re2::StringPiece tail(intact.substr(intact.size() - head.size()));
+  std::string last;
+  for (std::string name; RE2::FindAndConsume(&tail, named, &name);) last = name;
+  if (!last.empty()) text += fmt::format("{}after {}", text.empty() ? "" : ", ", quote(last));
+  return text.empty() ? "" : fmt::format(" ({})", text);
 }
 
 }  // namespace collsim::traces

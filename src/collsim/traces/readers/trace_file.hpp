@@ -13,4 +13,8 @@ TraceFile load_trace_file(const std::string& path);
 /// Reads no more than `TraceFile::head()` gives, or as much of that as is intact.
 TraceFile load_head(const std::string& path);
 
+/// For a message on a damaged file: the rank and last operation that its intact part names in
+/// JSON, as " (rank 3, after 'aten::mm')", or nothing.
+std::string describe_reached(std::string_view intact);
+
 }  // namespace collsim::traces

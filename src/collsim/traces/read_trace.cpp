@@ -1,0 +1,219 @@
+#include "collsim/traces/read_trace.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <mutex>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "collsim/core/parallel.hpp"
+#include "collsim/core/text.hpp"
+#include "collsim/traces/matching/assemble.hpp"
+#include "collsim/traces/readers/formats.hpp"
+#include "collsim/traces/readers/trace_file.hpp"
+
+namespace collsim {
+namespace {
+
+constexpr std::size_t most_trace_files = 1 << 20;
+
+/// A file that may be part of the trace.
+struct TraceCandidate {
+  std::string path;
+  bool is_named = false;  ///< by the user, and not just found in a folder
+  const traces::Format* format = nullptr;
+  std::optional<traces::TraceFile> piped;  ///< a pipe can be read only once
+};
+
+std::vector<std::string_view> trace_format_names() {
+  std::vector<std::string_view> names;
+  for (const traces::Format* format : traces::formats()) names.push_back(format->name);
+  return names;
+}
+
+const traces::Format* trace_format_named(std::string_view name) {
+  if (name.empty()) return nullptr;
+  for (const traces::Format* format : traces::formats()) {
+    if (folded(format->name) == folded(name)) return format;
+  }
+  throw unknown_name("trace format", name, trace_format_names());
+}
+
+const traces::Format* trace_format_of(const traces::TraceFile& file) {
+  for (const traces::Format* format : traces::formats()) {
+    if (format->recognises(file)) return format;
+  }
+  return nullptr;
+}
+
+InputError no_trace_in(const std::string& path) {
+  return InputError("{}: no trace found. Give a file or folder in one of these formats: {}", path,
+                    fmt::join(trace_format_names(), ", "));
+}
+
+/// Every file below a folder but hidden ones, with rank2 before rank10.
+std::vector<std::string> files_below(const std::string& folder) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> paths;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (std::error_code ignored; entry->is_regular_file(ignored)) {
+      paths.push_back(entry->path());
+    }
+    if (paths.size() > most_trace_files) {
+      throw InputError("{}: holds more than the limit of {} files. Give the trace's own folder",
+                       folder, most_trace_files);
+    }
+  }
+  if (error) throw InputError("{}: cannot be listed ({}). Check the path", folder, error.message());
+  std::ranges::sort(paths, [](const std::string& a, const std::string& b) {
+    return strverscmp(a.c_str(), b.c_str()) < 0;
+  });
+  return paths;
+}
+
+std::vector<TraceCandidate> survey_paths(std::span<const std::string> paths,
+                                         const traces::Format* wanted) {
+  std::vector<TraceCandidate> candidates;
+  std::set<std::string> seen;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    const bool is_folder = std::filesystem::is_directory(path, error);
+    for (const std::string& file : is_folder ? files_below(path) : std::vector{path}) {
+      if (seen.insert(file).second) candidates.push_back({file, !is_folder});
+    }
+  }
+  parallel_for(candidates.size(), [&](std::size_t i) {
+    TraceCandidate& candidate = candidates[i];
+    if (wanted != nullptr && candidate.is_named) {
+      candidate.format = wanted;
+      return;
+    }
+    if (std::error_code error; !std::filesystem::is_regular_file(candidate.path, error)) {
+      candidate.piped = traces::load_trace_file(candidate.path);
+      candidate.format = trace_format_of(*candidate.piped);
+      return;
+    }
+    const traces::TraceFile head = traces::load_head(candidate.path);
+    candidate.format =
+        wanted != nullptr && wanted->recognises(head) ? wanted : trace_format_of(head);
+  });
+  return candidates;
+}
+
+void remark_on_skipped(const std::vector<TraceCandidate>& candidates, const traces::Format* chosen,
+                       traces::Remarks& remarks) {
+  std::map<std::pair<std::string_view, bool>, std::vector<std::string_view>> skipped;
+  for (const TraceCandidate& candidate : candidates) {
+    if (candidate.format == chosen) continue;
+    const std::string_view format = candidate.format == nullptr ? "" : candidate.format->name;
+    skipped[{format, candidate.is_named || !format.empty()}].push_back(candidate.path);
+  }
+  for (const auto& [kind, paths] : skipped) {
+    const auto& [format, matters] = kind;
+    const std::string files = fmt::format("skipped {} ({}{})", counted(std::ssize(paths), "file"),
+                                          paths.front(), paths.size() > 1 ? ", ..." : "");
+    const std::string remark =
+        format.empty() ? files + " with no trace"
+                       : fmt::format(
+                             "{0} in the format {1}, and read those in {2}. --format {1} "
+                             "chooses the others",
+                             files, format, chosen->name);
+    if (matters) {
+      remarks.warnings.push_back(remark);
+    } else {
+      remarks.counts[remark] = 1;
+    }
+  }
+}
+
+/// Each thread holds one file's bytes at a time.
+std::vector<traces::RecordedFile> read_candidates(std::vector<TraceCandidate>& candidates,
+                                                  const traces::Format* format,
+                                                  const ReadProgress& progress) {
+  std::vector<TraceCandidate*> chosen;
+  for (TraceCandidate& candidate : candidates) {
+    if (candidate.format == format) chosen.push_back(&candidate);
+  }
+  std::vector<traces::RecordedFile> files(chosen.size());
+  std::mutex reporting;
+  std::size_t done = 0;
+  parallel_for(chosen.size(), [&](std::size_t i) {
+    traces::TraceFile file =
+        chosen[i]->piped ? std::move(*chosen[i]->piped) : traces::load_trace_file(chosen[i]->path);
+    files[i] = {file.path, format->read(file)};
+    const std::scoped_lock lock(reporting);
+    if (progress) progress(++done, chosen.size());
+  });
+  return files;
+}
+
+}  // namespace
+
+SourcedTrace read_sourced_trace(std::span<const std::string> paths, std::string_view format,
+                                Warnings& warnings, const ReadProgress& progress) {
+  if (paths.empty()) throw InputError("no trace is given. Name a file or a folder");
+  const traces::Format* chosen = trace_format_named(format);
+  std::vector<TraceCandidate> candidates = survey_paths(paths, chosen);
+  const auto is_present = [&](const traces::Format* one) {
+    return std::ranges::count(candidates, one, &TraceCandidate::format) > 0;
+  };
+  if (chosen == nullptr) {
+    const auto first = std::ranges::find_if(traces::formats(), is_present);
+    if (first == traces::formats().end()) throw no_trace_in(paths.front());
+    chosen = *first;
+  } else if (!is_present(chosen)) {
+    throw InputError("{}: holds no file in the format {}. Leave out --format", paths.front(),
+                     chosen->name);
+  }
+  traces::Remarks remarks;
+  std::vector<traces::RecordedFile> files = read_candidates(candidates, chosen, progress);
+  const traces::Format* lender = &traces::execution_trace;
+  if (chosen == &traces::kineto && is_present(lender) &&
+      std::ranges::any_of(files, traces::lacks_sizes)) {
+    traces::borrow_sizes(files, read_candidates(candidates, lender, progress), remarks);
+    std::erase_if(candidates, [&](const TraceCandidate& one) { return one.format == lender; });
+  }
+  remark_on_skipped(candidates, chosen, remarks);
+  SourcedTrace result;
+  for (const traces::RecordedFile& file : files) {
+    result.files.push_back({file.path, chosen->name, file.recording.records});
+  }
+  result.trace = traces::assemble_trace(std::move(files), remarks);
+  for (std::string& warning : remarks.warnings) warn_once(warnings, std::move(warning));
+  return result;
+}
+
+Trace read_trace(std::span<const std::string> paths, std::string_view format, Warnings& warnings,
+                 const ReadProgress& progress) {
+  return read_sourced_trace(paths, format, warnings, progress).trace;
+}
+
+traces::Recording read_recording(const std::string& path, std::string_view format) {
+  const traces::Format* reader = trace_format_named(format);
+  traces::TraceFile file = traces::load_trace_file(path);
+  if (reader == nullptr) reader = trace_format_of(file);
+  if (reader == nullptr) throw no_trace_in(file.path);
+  return reader->read(file);
+}
+
+bool is_trace(const std::string& path) {
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) {
+    return std::ranges::any_of(files_below(path), is_trace);
+  }
+  return std::filesystem::is_regular_file(path, error) &&
+         trace_format_of(traces::load_head(path)) != nullptr;
+}
+
+bool is_trace_format(std::string_view name) {
+  return std::ranges::any_of(trace_format_names(),
+                             [&](std::string_view known) { return folded(known) == folded(name); });
+}
+
+}  // namespace collsim
