@@ -4,37 +4,11 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
-#include "collsim/simulator/lowering/chunk.hpp"
-#include "collsim/simulator/lowering/drift.hpp"
-#include "collsim/simulator/lowering/stream.hpp"
+#include "collsim/simulator/pricing.hpp"
 #include "collsim/simulator/split.hpp"
 
 namespace collsim {
 namespace {
-
-Cluster build_cluster(const System& system) {
-  Cluster cluster(system.topology);
-  for (const auto& [link, fraction] : system.degradations) cluster.degrade(link, fraction);
-  return cluster;
-}
-
-void check_call(const Call& call, int ranks) {
-  if (call.size < 0 || call.size > largest_size) {
-    throw InputError("a size of {} bytes is out of range. Give 0 to {}", call.size,
-                     format_size(largest_size));
-  }
-  if (call.root < 0 || call.root >= ranks) {
-    throw InputError("the root is rank {}, of {}. Give a root from 0 to {}", call.root, ranks,
-                     ranks - 1);
-  }
-  if (!call.pair_sizes) return;
-  const auto fits = [&](const auto& list) { return std::ssize(list) == ranks; };
-  if (call.collective != Collective::alltoall || !fits(*call.pair_sizes) ||
-      !std::ranges::all_of(*call.pair_sizes, fits)) {
-    throw InputError("uneven sizes need alltoall, and {0} rows of {0} sizes for these ranks",
-                     ranks);
-  }
-}
 
 /// The host's time to issue one call.
 Seconds issue_time(Launch launch, int gpus_on_host, const Plan& plan, ProfileView& profile) {
@@ -46,20 +20,6 @@ Seconds issue_time(Launch launch, int gpus_on_host, const Plan& plan, ProfileVie
   double each = profile(serial ? Parameter::serial_issue_time : Parameter::issue_time);
   if (plan.peer_operations > 0) each += plan.peer_operations * profile(Parameter::peer_issue_time);
   return Seconds(each * (serial ? gpus_on_host : 1));
-}
-
-Seconds startup_time(Launch launch, const Plan& plan, const Device& gpu, ProfileView& profile) {
-  double total = 0;
-  for (const Parameter parameter : plan.startup) {
-    const bool of_host = spec_of(parameter).family == "host";
-    double time =
-        profile(parameter, of_host ? ProfileView::host : profile.part_named(part_name(gpu)));
-    if (launch == Launch::graph && parameter == Parameter::launch_time) {
-      time *= 1 - profile(Parameter::graph_saving);
-    }
-    total += time;
-  }
-  return Seconds(total);
 }
 
 void name_bottleneck(Prediction& prediction, const Loads& loads, const Resources& resources) {
@@ -100,43 +60,18 @@ Simulator::Simulator(const System& system, Warnings& warnings)
       resources_(cluster_),
       launch_(system.launch),
       detail_(system.detail) {
-  check_gpus_per_node(system);
-  std::vector<int> gpus;
-  std::vector<int> nodes;
-  for (const Island& island : cluster_.islands()) {
-    for (int g = 0; g < std::ssize(island.graph->gpus()); ++g) {
-      const int device = island.graph->gpus()[g];
-      const int number = island.graph->number_of(device);
-      if (system.gpus_per_node > 0 && number >= system.gpus_per_node) continue;
-      gpus.push_back(island.first_gpu + g);
-      nodes.push_back(island.first_node + island.graph->node_of(device));
-      gpus_on_a_host_ = std::max(gpus_on_a_host_, number + 1);
-    }
-  }
-  LibraryOptions options = system.library;
-  if (options.library.empty() ||
-      system.topology.library.starts_with(lower(options.library) + "@")) {
-    options.library = system.topology.library;
-  }
-  if (options.library.empty()) options.library = usual_library(cluster_);
+  const JobGpus job = gpus_of(system, cluster_);
+  gpus_on_a_host_ = job.most_on_a_node;
+  const LibraryOptions options = library_of(system, cluster_);
   library_ = options.library;
-  for (std::vector<int> members : split_ranks(nodes, system.split)) {
-    for (int& member : members) member = gpus[member];
+  for (std::vector<int> members : split_ranks(job.nodes, system.split)) {
+    for (int& member : members) member = job.gpus[member];
     planners_.push_back(make_planner(groups_.emplace_back(cluster_, members), options, warnings));
   }
 }
 
 Plan Simulator::plan(int group, const Call& call) const {
-  const int ranks = groups_[group].ranks();
-  check_call(call, ranks);
-  if (call.size > 0 && ranks > 1) return planners_[group]->plan(call);
-  static const std::vector<NodeRoutes> no_routes;
-  return {.algorithm = "none",
-          .protocol = "none",
-          .channels = 0,
-          .reason = ranks > 1 ? "there is nothing to move" : "a single rank has no peer",
-          .schedule = TransferList(),
-          .wiring = {&no_routes}};
+  return plan_call(*planners_[group], groups_[group].ranks(), call);
 }
 
 PlannedCall Simulator::prepare(const Call& call, Timing timing) const {
@@ -148,54 +83,16 @@ PlannedCall Simulator::prepare(const Call& call, Timing timing) const {
 
 Prediction Simulator::run(const PlannedCall& planned, const Profile& profile,
                           Purpose purpose) const {
-  const Call& call = planned.call;
-  const std::vector<Plan>& plans = planned.plans;
   ProfileView view(profile);
-  Engine engine(resources_.capacities());
   Loads loads(resources_);
-  std::deque<Transport> transports;
-  std::vector<std::unique_ptr<Stream>> streams;
-  std::vector<std::size_t> in_chunks;
-  for (std::size_t g = 0; g < plans.size(); ++g) {
-    Transport& transport = transports.emplace_back(groups_[g], plans[g].wiring, resources_, view,
-                                                   purpose == Purpose::latency);
-    auto stream =
-        detail_ == Detail::stream ? make_stream(plans[g].schedule, call, transport) : nullptr;
-    stream ? streams.push_back(std::move(stream)) : in_chunks.push_back(g);
-  }
-  std::vector<ActivityId> ends = lower_streams(streams, engine, loads);
-  for (const std::size_t g : in_chunks) {
-    ends.push_back(lower_chunks(expand(plans[g].schedule, call, groups_[g].ranks()), transports[g],
-                                engine, loads));
-  }
-  const Plan& first = plans.front();
-  engine.run([&](ActivityId id) {
-    return fmt::format("step {} of {} {}", id, first.algorithm, name_of(call.collective));
-  });
-
-  Prediction prediction{.startup = startup_time(launch_, first, groups_.front().gpu_of(0), view),
-                        .algorithm = first.algorithm,
-                        .protocol = first.protocol,
-                        .channels = first.channels,
-                        .chunk = first.chunk,
-                        .reason = first.reason,
-                        .library_estimate = first.estimate};
-  for (const ActivityId end : ends) {
-    prediction.device_time =
-        std::max(prediction.device_time, prediction.startup + Seconds(engine.finish_time(end)));
-  }
-  if (first.channels_drift) {
-    const double memory =
-        view(Parameter::drift_time, view.part_named(part_name(groups_.front().gpu_of(0))));
-    prediction.device_time += drift_of_channels(loads, cluster_, Seconds(memory));
-  }
-  prediction.time = prediction.device_time;
+  Prediction prediction = run_on_devices(groups_, planned, {resources_, launch_, detail_}, view,
+                                         loads, purpose == Purpose::latency);
   if (planned.timing == Timing::period) {
-    prediction.time = std::max(prediction.time, issue_time(launch_, gpus_on_a_host_, first, view));
+    prediction.time = std::max(prediction.time,
+                               issue_time(launch_, gpus_on_a_host_, planned.plans.front(), view));
   }
   if (purpose == Purpose::bottleneck) name_bottleneck(prediction, loads, resources_);
   prediction.parameters = view.keys_read();
-  prediction.events = engine.event_count();
   return prediction;
 }
 

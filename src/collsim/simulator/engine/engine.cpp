@@ -68,7 +68,17 @@ void Engine::depend(ActivityId later, ActivityId earlier, Seconds lag) {
   ++states_[later].blockers;
 }
 
+void Engine::hold(Demand part, ActivityId from, ActivityId until) {
+  while (std::ssize(holdings_) <= part.resource) {
+    holdings_.push_back({resources_[holdings_.size()].capacity});
+  }
+  hold_changes_.push_back({from, part});
+  hold_changes_.push_back({until, {part.resource, -part.amount}});
+  states_[from].changes_holds = states_[until].changes_holds = true;
+}
+
 void Engine::run(const std::function<std::string(ActivityId)>& name) {
+  std::ranges::stable_sort(hold_changes_, {}, &HoldChange::activity);
   for (ActivityId id = 0; id < std::ssize(states_); ++id) {
     if (states_[id].blockers == 0) schedule(id, states_[id].latency);
   }
@@ -120,12 +130,24 @@ void Engine::finish(ActivityId id) {
     if (use.next >= 0) uses_[use.next].previous = use.previous;
     resource.ceiling = resource.first_use < 0 ? 0 : resource.ceiling - use.weight * state.bound;
   }
+  if (state.changes_holds) change_holds(id);
   state.phase = Phase::done;
   state.time = now_;
   for (int s = state.first_successor; s >= 0; s = successors_[s].next) {
     State& later = states_[successors_[s].activity];
     later.time = std::max(later.time, now_ + successors_[s].lag);
     if (--later.blockers == 0) schedule(successors_[s].activity, later.time - now_ + later.latency);
+  }
+}
+
+void Engine::change_holds(ActivityId id) {
+  for (const HoldChange& change :
+       std::ranges::equal_range(hold_changes_, id, {}, &HoldChange::activity)) {
+    Holding& holding = holdings_[change.part.resource];
+    holding.held += change.part.amount;
+    resources_[change.part.resource].capacity =
+        std::max(holding.capacity - holding.held, least_share * holding.capacity);
+    freed_.push_back(change.part.resource);
   }
 }
 

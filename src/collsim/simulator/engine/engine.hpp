@@ -42,6 +42,10 @@ class Engine {
   ActivityId add(const Activity& activity);
   /// `later` is not ready until `lag` after `earlier` has finished.
   void depend(ActivityId later, ActivityId earlier, Seconds lag = {});
+  /// Takes part of a resource's capacity away from when `from` finishes until `until` does, which
+  /// must depend on it. However much is held, the resource keeps `least_share` of its capacity.
+  void hold(Demand part, ActivityId from, ActivityId until);
+  static constexpr double least_share = 0.1;
 
   /// Runs to the end. Work that can never finish is an input error, which `name` describes.
   void run(const std::function<std::string(ActivityId)>& name);
@@ -65,6 +69,7 @@ class Engine {
     std::uint32_t version = 0;
     Phase phase = Phase::waiting;
     bool marked = false;
+    bool changes_holds = false;
   };
   struct Use {
     ResourceId resource;
@@ -84,6 +89,14 @@ class Engine {
     int next;
     Ticks lag;
   };
+  struct HoldChange {
+    ActivityId activity;
+    Demand part;  ///< negative where it is given back
+  };
+  struct Holding {
+    double capacity;  ///< with nothing held
+    double held = 0;
+  };
   struct Event {
     Ticks time;
     ActivityId activity;
@@ -94,6 +107,7 @@ class Engine {
 
   void start(ActivityId id);
   void finish(ActivityId id);
+  void change_holds(ActivityId id);
   void schedule(ActivityId id, Ticks delay);
   bool is_contended(const Resource& resource) const;
   void mark(ActivityId id);
@@ -109,6 +123,8 @@ class Engine {
   std::vector<Use> uses_;
   std::vector<Resource> resources_;
   std::vector<Successor> successors_;
+  std::vector<HoldChange> hold_changes_;  ///< by activity, once it runs
+  std::vector<Holding> holdings_;         ///< by resource, up to the last one that is ever held
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   std::vector<ActivityId> marked_;
   std::vector<ResourceId> freed_;

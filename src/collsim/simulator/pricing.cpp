@@ -1,0 +1,140 @@
+#include "collsim/simulator/pricing.hpp"
+
+#include <algorithm>
+
+#include "collsim/core/text.hpp"
+#include "collsim/simulator/libraries/libraries.hpp"
+#include "collsim/simulator/lowering/chunk.hpp"
+#include "collsim/simulator/lowering/drift.hpp"
+#include "collsim/simulator/lowering/stream.hpp"
+
+namespace collsim {
+namespace {
+
+void check_call(const Call& call, int ranks) {
+  if (call.size < 0 || call.size > largest_size) {
+    throw InputError("a size of {} bytes is out of range. Give 0 to {}", call.size,
+                     format_size(largest_size));
+  }
+  if (call.root < 0 || call.root >= ranks) {
+    throw InputError("the root is rank {}, of {}. Give a root from 0 to {}", call.root, ranks,
+                     ranks - 1);
+  }
+  if (!call.pair_sizes) return;
+  const auto fits = [&](const auto& list) { return std::ssize(list) == ranks; };
+  if (call.collective != Collective::alltoall || !fits(*call.pair_sizes) ||
+      !std::ranges::all_of(*call.pair_sizes, fits)) {
+    throw InputError("uneven sizes need alltoall, and {0} rows of {0} sizes for these ranks",
+                     ranks);
+  }
+}
+
+Seconds startup_time(Launch launch, const Plan& plan, const Device& gpu, ProfileView& profile) {
+  double total = 0;
+  for (const Parameter parameter : plan.startup) {
+    const bool of_host = spec_of(parameter).family == "host";
+    double time =
+        profile(parameter, of_host ? ProfileView::host : profile.part_named(part_name(gpu)));
+    if (launch == Launch::graph && parameter == Parameter::launch_time) {
+      time *= 1 - profile(Parameter::graph_saving);
+    }
+    total += time;
+  }
+  return Seconds(total);
+}
+
+}  // namespace
+
+Cluster build_cluster(const System& system) {
+  Cluster cluster(system.topology);
+  for (const auto& [link, fraction] : system.degradations) cluster.degrade(link, fraction);
+  return cluster;
+}
+
+JobGpus gpus_of(const System& system, const Cluster& cluster) {
+  check_gpus_per_node(system);
+  JobGpus job;
+  for (const Island& island : cluster.islands()) {
+    for (int g = 0; g < std::ssize(island.graph->gpus()); ++g) {
+      const int device = island.graph->gpus()[g];
+      const int number = island.graph->number_of(device);
+      if (system.gpus_per_node > 0 && number >= system.gpus_per_node) continue;
+      job.gpus.push_back(island.first_gpu + g);
+      job.nodes.push_back(island.first_node + island.graph->node_of(device));
+      job.most_on_a_node = std::max(job.most_on_a_node, number + 1);
+    }
+  }
+  return job;
+}
+
+LibraryOptions library_of(const System& system, const Cluster& cluster) {
+  LibraryOptions options = system.library;
+  if (options.library.empty() ||
+      system.topology.library.starts_with(lower(options.library) + "@")) {
+    options.library = system.topology.library;
+  }
+  if (options.library.empty()) options.library = usual_library(cluster);
+  return options;
+}
+
+Plan plan_call(const Planner& planner, int ranks, const Call& call) {
+  check_call(call, ranks);
+  if (call.size > 0 && ranks > 1) return planner.plan(call);
+  static const std::vector<NodeRoutes> no_routes;
+  return {.algorithm = "none",
+          .protocol = "none",
+          .channels = 0,
+          .reason = ranks > 1 ? "there is nothing to move" : "a single rank has no peer",
+          .schedule = TransferList(),
+          .wiring = {&no_routes}};
+}
+
+Prediction run_on_devices(const std::deque<Communicator>& groups, const PlannedCall& planned,
+                          const PricingSetting& setting, ProfileView& view, Loads& loads,
+                          bool weightless) {
+  const Call& call = planned.call;
+  const std::vector<Plan>& plans = planned.plans;
+  Engine engine(setting.resources.capacities());
+  std::deque<Transport> transports;
+  std::vector<std::unique_ptr<Stream>> streams;
+  std::vector<std::size_t> in_chunks;
+  for (std::size_t g = 0; g < plans.size(); ++g) {
+    Transport& transport =
+        transports.emplace_back(groups[g], plans[g].wiring, setting.resources, view, weightless);
+    auto stream = setting.detail == Detail::stream ? make_stream(plans[g].schedule, call, transport)
+                                                   : nullptr;
+    stream ? streams.push_back(std::move(stream)) : in_chunks.push_back(g);
+  }
+  std::vector<ActivityId> ends = lower_streams(streams, engine, loads);
+  for (const std::size_t g : in_chunks) {
+    ends.push_back(lower_chunks(expand(plans[g].schedule, call, groups[g].ranks()), transports[g],
+                                engine, loads));
+  }
+  const Plan& first = plans.front();
+  engine.run([&](ActivityId id) {
+    return fmt::format("step {} of {} {}", id, first.algorithm, name_of(call.collective));
+  });
+
+  Prediction prediction{
+      .startup = startup_time(setting.launch, first, groups.front().gpu_of(0), view),
+      .algorithm = first.algorithm,
+      .protocol = first.protocol,
+      .channels = first.channels,
+      .chunk = first.chunk,
+      .reason = first.reason,
+      .library_estimate = first.estimate};
+  for (const ActivityId end : ends) {
+    prediction.device_time =
+        std::max(prediction.device_time, prediction.startup + Seconds(engine.finish_time(end)));
+  }
+  if (first.channels_drift) {
+    const double memory =
+        view(Parameter::drift_time, view.part_named(part_name(groups.front().gpu_of(0))));
+    prediction.device_time += drift_of_channels(loads, groups.front().cluster(), Seconds(memory));
+  }
+  prediction.time = prediction.device_time;
+  prediction.events = engine.event_count();
+  return prediction;
+}
+
+}  // namespace collsim

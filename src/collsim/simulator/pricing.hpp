@@ -1,0 +1,41 @@
+#pragma once
+
+// What the simulation of one call and that of a whole step have in common.
+
+#include "collsim/simulator/lowering/loads.hpp"
+#include "collsim/simulator/profile/profile_view.hpp"
+#include "collsim/simulator/simulator.hpp"
+
+namespace collsim {
+
+/// The system's hardware, with its degradations.
+Cluster build_cluster(const System& system);
+
+/// Where each rank of a job runs.
+struct JobGpus {
+  std::vector<int> gpus;
+  std::vector<int> nodes;
+  int most_on_a_node = 0;
+};
+
+JobGpus gpus_of(const System& system, const Cluster& cluster);
+
+/// The system's options, with the topology's library or version where they name none.
+LibraryOptions library_of(const System& system, const Cluster& cluster);
+
+/// The planner's plan, or an empty one for a call that moves nothing.
+Plan plan_call(const Planner& planner, int ranks, const Call& call);
+
+struct PricingSetting {
+  const Resources& resources;
+  Launch launch;
+  Detail detail;
+};
+
+/// The device time of a call that all groups make at once on an idle cluster. What they carry
+/// goes to the empty `loads`. With `weightless`, bytes cost nothing.
+Prediction run_on_devices(const std::deque<Communicator>& groups, const PlannedCall& planned,
+                          const PricingSetting& setting, ProfileView& view, Loads& loads,
+                          bool weightless = false);
+
+}  // namespace collsim
