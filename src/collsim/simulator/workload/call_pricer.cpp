@@ -1,0 +1,167 @@
+#include "collsim/simulator/workload/call_pricer.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "collsim/core/text.hpp"
+#include "collsim/simulator/libraries/libraries.hpp"
+#include "collsim/topology/multiprocessors.hpp"
+
+namespace collsim::workload {
+namespace {
+
+int thread_blocks_of(const Plan& plan) {
+  return std::ranges::count(plan.startup, Parameter::launch_time) > 0 ? plan.channels : 0;
+}
+
+}  // namespace
+
+CallPricer::CallPricer(const System& system, int ranks, const Profile& profile, Warnings& warnings)
+    : cluster_(build_cluster(system)),
+      resources_(cluster_),
+      job_(gpus_of(system, cluster_)),
+      options_(library_of(system, cluster_)),
+      launch_(system.launch),
+      detail_(system.detail),
+      profile_(profile),
+      warnings_(warnings) {
+  if (ranks > std::ssize(job_.gpus)) {
+    throw InputError("the trace has {}, and the system only {}. Raise --nodes or --gpus-per-node",
+                     counted(ranks, "rank"), counted(std::ssize(job_.gpus), "GPU"));
+  }
+  for (const Island& island : cluster_.islands()) {
+    const auto links = static_cast<LinkId>(island.graph->edges().size());
+    island_kinds_.push_back(
+        kind_of_links(island.graph, island.first_link, island.first_link + links));
+  }
+  for (int leaves = 0; leaves <= cluster_.islands().back().leaf_group; ++leaves) {
+    leaf_kinds_.push_back(
+        kind_of_links(nullptr, cluster_.uplink(leaves, 0), cluster_.uplink(leaves + 1, 0)));
+  }
+}
+
+int CallPricer::kind_of_links(const NodeGraph* graph, LinkId first, LinkId end) {
+  const auto capacities = cluster_.capacities().begin();
+  return link_kinds_
+      .try_emplace({graph, {capacities + first, capacities + end}}, link_kinds_.size())
+      .first->second;
+}
+
+int CallPricer::multiprocessors_of(int rank) const {
+  const Island& island = cluster_.islands()[cluster_.island_of(job_.gpus[rank])];
+  const int device = island.graph->gpus()[job_.gpus[rank] - island.first_gpu];
+  return collsim::multiprocessors_of(island.graph->devices()[device]);
+}
+
+Placement CallPricer::place(const std::vector<int>& ranks) {
+  Placement placement;
+  std::vector<ResourceId> first_locals{0};
+  std::unordered_map<LinkId, int> ranges;
+  const auto range_at = [&](LinkId first, std::size_t links) {
+    // A negative key keeps an empty range apart from the one that starts where it does.
+    const auto [entry, is_new] = ranges.try_emplace(links > 0 ? first : ~first, ranges.size());
+    if (is_new) {
+      placement.first_links.push_back(first);
+      first_locals.push_back(first_locals.back() + static_cast<ResourceId>(links));
+    }
+    return entry->second;
+  };
+  std::vector<int> gpus;
+  std::vector<int> key;
+  for (const int rank : ranks) {
+    const int index = cluster_.island_of(gpus.emplace_back(job_.gpus[rank]));
+    const Island& island = cluster_.islands()[index];
+    const LinkId uplinks = cluster_.uplink(island.leaf_group, 0);
+    key.insert(key.end(), {gpus.back() - island.first_gpu, island_kinds_[index],
+                           range_at(island.first_link, island.graph->edges().size()),
+                           leaf_kinds_[island.leaf_group],
+                           range_at(uplinks, cluster_.uplink(island.leaf_group + 1, 0) - uplinks)});
+  }
+  const auto [entry, is_new] = shape_numbers_.try_emplace(std::move(key), shapes_.size());
+  if (is_new) {
+    Shape& shape = shapes_.emplace_back();
+    shape.communicator.emplace_back(cluster_, gpus);
+    shape.first_links = placement.first_links;
+    shape.first_locals = std::move(first_locals);
+  }
+  placement.shape = entry->second;
+  return placement;
+}
+
+LinkId CallPricer::link_of(const Placement& placement, ResourceId local) const {
+  const std::vector<ResourceId>& firsts = shapes_[placement.shape].first_locals;
+  const auto range = std::ranges::upper_bound(firsts, local) - firsts.begin() - 1;
+  return placement.first_links[range] + local - firsts[range];
+}
+
+Plan CallPricer::plan_unforced(Shape& shape, const Call& call) {
+  const Communicator& communicator = shape.communicator.front();
+  if (!shape.unforced) {
+    shape.unforced = make_planner(
+        communicator, {.library = options_.library, .settings = options_.settings}, warnings_);
+  }
+  return plan_call(*shape.unforced, communicator.ranks(), call);
+}
+
+/// A step has calls of many kinds, and those that a forced choice cannot run go the usual way.
+Plan CallPricer::plan(Shape& shape, const Call& call) {
+  const Communicator& communicator = shape.communicator.front();
+  const bool is_forced =
+      !options_.algorithm.empty() || !options_.protocol.empty() || options_.channels > 0;
+  if (is_forced && call.size > 0 && communicator.ranks() > 1) {
+    try {
+      if (!shape.forced) shape.forced = make_planner(communicator, options_, warnings_);
+      Plan plan = plan_call(*shape.forced, communicator.ranks(), call);
+      forced_choice_ran_ = true;
+      return plan;
+    } catch (const InputError& refusal) {
+      if (first_refusal_.empty()) first_refusal_ = refusal.what();
+    }
+  }
+  return plan_unforced(shape, call);
+}
+
+void CallPricer::check_forced_choice() {
+  if (first_refusal_.empty()) return;
+  if (!forced_choice_ran_) throw InputError("{}", first_refusal_);
+  warn_once(warnings_,
+            fmt::format("some calls take the library's own choice, not the forced one: {}",
+                        first_refusal_.substr(0, first_refusal_.rfind(". "))));
+}
+
+int CallPricer::usual_thread_blocks(int shape, const Call& call) {
+  return thread_blocks_of(plan_unforced(shapes_[shape], call));
+}
+
+std::shared_ptr<const CallPrice> CallPricer::price(int shape_number, const Call& call) {
+  Shape& shape = shapes_[shape_number];
+  CallKey key{call.collective, call.size, call.data_type, call.root, {}};
+  if (call.pair_sizes) std::get<4>(key) = *call.pair_sizes;
+  std::shared_ptr<const CallPrice>& known = shape.prices[std::move(key)];
+  if (known) return known;
+
+  PlannedCall planned{call, Timing::device};
+  planned.plans.push_back(plan(shape, call));
+  Loads loads(resources_);
+  const Prediction alone =
+      run_on_devices(shape.communicator, planned, {resources_, launch_, detail_}, profile_, loads);
+  CallPrice price{.time = alone.device_time,
+                  .startup = alone.startup,
+                  .algorithm = alone.algorithm,
+                  .protocol = alone.protocol,
+                  .channels = alone.channels,
+                  .thread_blocks = thread_blocks_of(planned.plans.front())};
+  // Each communicator has thread blocks and a proxy thread of its own: only links are shared.
+  for (std::size_t range = 0; range < shape.first_links.size(); ++range) {
+    for (ResourceId local = shape.first_locals[range]; local < shape.first_locals[range + 1];
+         ++local) {
+      const LinkId link = shape.first_links[range] + local - shape.first_locals[range];
+      if (loads.amount(link) == 0) continue;
+      price.loads.push_back({local, loads.amount(link)});
+      price.link_time = std::max(price.link_time, loads.busy_time(link));
+    }
+  }
+  return known = std::make_shared<const CallPrice>(std::move(price));
+}
+
+}  // namespace collsim::workload

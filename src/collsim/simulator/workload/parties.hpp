@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+
+#include "collsim/simulator/workload/call_pricer.hpp"
+#include "collsim/simulator/workload/symmetry.hpp"
+
+namespace collsim::workload {
+
+/// Some calls of a series, priced for one shape.
+struct Tariff {
+  struct Use {
+    ResourceId local;
+    double amount;  ///< of all the calls
+    Colour colour;  ///< of each call's amount
+  };
+
+  int group = 0;
+  std::span<const TraceCall> calls;
+  std::vector<std::shared_ptr<const CallPrice>> prices;
+  std::vector<Use> uses;
+  Colour colour = 0;  ///< of the calls and their times
+};
+
+/// Ranks that make calls together: a communicator, or a sender and its receiver.
+struct Party {
+  std::vector<int> ranks;
+  Placement placement;
+  const Tariff* tariff = nullptr;
+
+  bool is_pair() const { return tariff->calls.front().kind == OperationKind::send; }
+};
+
+/// Runs of a series' calls that have the same members.
+std::vector<std::span<const TraceCall>> calls_by_members(const CallSeries& series);
+
+/// The ranks that make a call, of those of a communicator.
+std::vector<int> members_of(const TraceCall& call, const std::vector<int>& communicator);
+
+/// Without repeats: a rank that sends to itself is a party of one.
+Placement place_members(std::vector<int> members, CallPricer& pricer);
+
+/// What the library is asked for. A barrier, or a call without a size, is as small as can be.
+Call library_call(const Trace& trace, const CallSeries& series, const TraceCall& call);
+
+/// Every party of a trace. They point into `tariffs`, and those into `series`.
+std::vector<Party> list_parties(const Trace& trace, std::span<const CallSeries> series,
+                                CallPricer& pricer, std::deque<Tariff>& tariffs);
+
+}  // namespace collsim::workload

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace collsim::workload {
+
+using Colour = std::uint64_t;
+
+/// A colour that depends on both, and on their order.
+Colour blend(Colour first, Colour second);
+/// The same for amounts that differ only by rounding, as a rule.
+Colour colour_of(double amount);
+
+struct ColouredGraph {
+  struct Edge {
+    int one;
+    int other;
+    Colour colour;
+  };
+
+  std::vector<Colour> vertices;
+  std::vector<Edge> edges;
+};
+
+/// Sorts vertices into classes whose members have the same colour, and as many edges of each colour
+/// into each class. Classes are numbered in the order of their first vertices.
+std::vector<int> alike_vertices(const ColouredGraph& graph);
+
+}  // namespace collsim::workload
