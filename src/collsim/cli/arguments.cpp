@@ -55,12 +55,46 @@ class Options {
   }
 
   Options& measurements() {
-    list("FILE", "", given_.files, "Measurements, such as nccl-tests logs; - is standard input",
-         true)
+    list("FILE", "", given_.files,
+         "Measurements, such as nccl-tests logs, or a trace; - is standard input", true)
         .required();
     value("--format", "NAME", given_.format, "Their format, where the content leaves it open");
     return value("--collective", "C", given_.collective,
                  "The collective, for files that state none");
+  }
+
+  /// The options that follow are listed under this heading.
+  Options& heading(std::string title) {
+    group_ = std::move(title);
+    return *this;
+  }
+
+  Options& trace_format() {
+    return value("--format", "NAME", given_.format,
+                 "The trace's format, where its content leaves it open");
+  }
+
+  Options& trace() {
+    list("PATH", "", given_.traces, "The files or folders of one job's trace", true).required();
+    return trace_format();
+  }
+
+  Options& step() {
+    heading("Step");
+    list("--trace", "PATH", given_.traces, "Simulate a trace, from its files or folders", true);
+    trace_format();
+    value("--timeline", "FILE", given_.timeline, "Write a timeline that Perfetto opens");
+    flag("--measured-transit", given_.measured_transit,
+         "Use the recorded transit times, not predicted ones");
+    heading("What if");
+    value("--compute-speed", "FACTOR", given_.compute_speed,
+          "The GPUs computed so many times as fast");
+    value("--data-parallel", "N", given_.data_parallel, "There were N data-parallel ranks");
+    value("--bucket-size", "S", given_.bucket_size,
+          "Gradients were reduced in buckets of this size");
+    list("--data-group", "NAME", given_.data_groups, "The group that those two change");
+    return list("--slow-rank", "RANK=FACTOR|DELAY", given_.slow_ranks,
+                "A rank worked slower (3=1.2) or started late (3=4ms)");
   }
 
   Options& hardware() {
@@ -100,12 +134,11 @@ class Options {
 };
 
 void declare_predictions(CLI::App& app, Arguments& given) {
-  Options(app, given, simulate, "simulate", "Predict a collective's time",
+  Options(app, given, simulate, "simulate", "Predict a collective's time, or a whole step's",
           "simulate --topology dgx-h100 --nodes 4 --collective all_reduce -b 8 -e 8G -f 4")
       .value("--collective", "C", given.collective,
              "all_reduce, all_gather, reduce_scatter, broadcast, reduce, alltoall, sendrecv, "
              "gather or scatter")
-      .required()
       .list("--size", "S", given.sizes, "Sizes of the whole buffer, such as 64K 1G", true)
       .value("-b,--minbytes", "S", given.first_size, "The first size of a range")
       .value("-e,--maxbytes", "S", given.last_size, "Its last size")
@@ -116,6 +149,7 @@ void declare_predictions(CLI::App& app, Arguments& given) {
       .value("--root", "RANK", given.root, "The root (0)")
       .flag("--explain", given.explain, "Say what was picked and why, and where the time goes")
       .tables()
+      .step()
       .system();
   Options(app, given, compare, "compare", "Set predicted beside measured time",
           "compare all_reduce.log --topology dgx-a100")
@@ -168,6 +202,65 @@ void declare_topology(CLI::App& app, Arguments& given) {
       .hardware();
 }
 
+void declare_generation(CLI::App& trace, Arguments& given) {
+  TrainingArguments& training = given.training;
+  Options(
+      trace, given, generate_trace, "generate", "Write the training step of a transformer",
+      "trace generate --model config.json --tp 8 --pp 4 --dp 16 --micro-batches 32 -o step.json")
+      .value("-o,--output", "FILE", given.output, "The trace to write")
+      .required()
+      .tables()
+      .heading("Model")
+      .value("--model", "FILE", training.config,
+             "A Hugging Face config.json; the flags override it")
+      .value("--layers", "N", training.layers, "Transformer layers")
+      .value("--hidden", "N", training.hidden, "The hidden size")
+      .value("--heads", "N", training.heads, "Attention heads")
+      .value("--kv-heads", "N", training.kv_heads, "Key and value heads (as many)")
+      .value("--ffn", "N", training.feed_forward, "The gated feed-forward width (4 x hidden)")
+      .value("--vocab", "N", training.vocabulary, "The vocabulary (0)")
+      .value("--experts", "N", training.experts, "Experts in each layer (0)")
+      .value("--experts-per-token", "N", training.experts_per_token, "How many a token visits (2)")
+      .heading("Plan")
+      .value("--dp", "N", training.data, "Data parallelism (1)")
+      .value("--gpus", "N", training.gpus, "In place of --dp: as much of it as fills N GPUs")
+      .value("--tp", "N", training.tensor, "Tensor parallelism (1)")
+      .value("--pp", "N", training.pipeline, "Pipeline stages, under 1F1B (1)")
+      .value("--cp", "N", training.context, "Context parallelism (1)")
+      .value("--ep", "N", training.expert, "Expert parallelism, within --dp x --cp (1)")
+      .value("--zero", "STAGE", training.zero_stage, "ZeRO's stage, from 0 to 3 (0)")
+      .flag("--fsdp", training.fsdp, "Shard the weights: the same as --zero 3")
+      .flag("--sequence-parallel", training.sequence_parallel,
+            "Shard activations among the tensor-parallel ranks")
+      .value("--sequence-length", "N", training.sequence_length, "Tokens in a sequence (4096)")
+      .value("--micro-batch-size", "N", training.micro_batch_size, "Sequences in a micro-batch (1)")
+      .value("--micro-batches", "N", training.micro_batches,
+             "Micro-batches in a step (as many as stages)")
+      .value("--dtype", "T", given.data_type, "Of weights, activations and gradients (bfloat16)")
+      .heading("Compute")
+      .value("--peak-tflops", "X", training.peak_teraflops, "A GPU's peak (989, an H100's)")
+      .value("--efficiency", "FRACTION", training.efficiency,
+             "The part that compute reaches (50%)");
+}
+
+void declare_trace(CLI::App& app, Arguments& given) {
+  CLI::App& trace =
+      *app.add_subcommand("trace", "Inspect, convert and generate traces")->require_subcommand(1);
+  Options(trace, given, show_trace, "info", "Count a trace's calls, and say what was assumed",
+          "trace info profile/")
+      .trace()
+      .tables();
+  Options(trace, given, convert_trace, "convert", "Write a trace in another format",
+          "trace convert profile/ -o step.json")
+      .trace()
+      .value("-o,--output", "FILE", given.output, "The file to write, or Chakra's prefix")
+      .required()
+      .value("--to", "native|chakra|timeline", given.export_format,
+             "The format (native, or chakra for a name that ends in .et)")
+      .tables();
+  declare_generation(trace, given);
+}
+
 /// CLI11 reports a misspelt command only as a missing one.
 void check_command_names(const CLI::App& app, std::span<const std::string> words) {
   const auto commands = app.get_subcommands({});
@@ -191,6 +284,7 @@ std::optional<Arguments> parse_arguments(const std::vector<std::string>& words, 
   app.get_formatter()->column_width(32);
   declare_predictions(app, given);
   declare_topology(app, given);
+  declare_trace(app, given);
   check_command_names(app, words);
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));

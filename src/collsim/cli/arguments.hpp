@@ -15,9 +15,20 @@ struct Outcome {
   bool holds = true;  ///< false if a check that the user asked for failed
 };
 
+/// What `trace generate` is told.
+struct TrainingArguments {
+  std::string config, layers, hidden, heads, kv_heads, feed_forward, vocabulary;
+  std::string experts, experts_per_token;
+  std::string gpus, data, tensor, pipeline, context, expert, zero_stage;
+  bool fsdp = false;
+  bool sequence_parallel = false;
+  std::string sequence_length, micro_batch_size, micro_batches, peak_teraflops, efficiency;
+};
+
 /// A command line, as it was typed. What was not given is empty.
 struct Arguments {
   Outcome (*command)(const Arguments&, Warnings&) = nullptr;
+  std::ostream* terminal = nullptr;  ///< where progress goes, if someone is watching
   bool json = false;
   bool csv = false;
   std::vector<std::string> files;
@@ -32,6 +43,13 @@ struct Arguments {
   std::vector<std::string> sizes;
   std::string first_size, last_size, factor;
   bool explain = false;
+
+  std::vector<std::string> traces;
+  std::string timeline;
+  bool measured_transit = false;
+  std::string compute_speed, data_parallel, bucket_size;
+  std::vector<std::string> slow_ranks, data_groups;
+  TrainingArguments training;
 
   std::string export_format;
   std::string tolerance;

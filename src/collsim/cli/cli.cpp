@@ -1,5 +1,9 @@
 #include "collsim/cli/cli.hpp"
 
+#include <iostream>
+
+#include <unistd.h>
+
 #include "collsim/cli/arguments.hpp"
 #include "collsim/core/text.hpp"
 
@@ -20,7 +24,8 @@ int run(const std::vector<std::string>& words, std::ostream& out, std::ostream& 
   Status status = done;
   std::string failure;
   try {
-    if (const auto arguments = parse_arguments(words, out)) {
+    if (auto arguments = parse_arguments(words, out)) {
+      if (&err == &std::cerr && isatty(STDERR_FILENO) == 1) arguments->terminal = &err;
       const Outcome outcome = arguments->command(*arguments, warnings);
       if (!(out << render(outcome.report, *arguments) << std::flush)) {
         throw RuntimeFailure("could not write the output. Is the disk full?");

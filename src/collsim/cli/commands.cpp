@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collsim/cli/inputs.hpp"
+#include "collsim/cli/trace_inputs.hpp"
 #include "collsim/report/reports.hpp"
 #include "collsim/topology/dot.hpp"
 #include "collsim/topology/topology_json.hpp"
@@ -10,6 +11,8 @@
 namespace collsim::cli {
 
 Outcome simulate(const Arguments& arguments, Warnings& warnings) {
+  check_flags_suit_workload(arguments);
+  if (!arguments.traces.empty()) return simulate_trace(arguments, warnings);
   const Setup setup = setup_from(arguments, warnings);
   const std::vector<Call> calls = calls_from(arguments, setup);
   const Profile profile = profile_from(arguments, setup.topology, warnings);
@@ -18,9 +21,9 @@ Outcome simulate(const Arguments& arguments, Warnings& warnings) {
 }
 
 Outcome compare(const Arguments& arguments, Warnings& warnings) {
+  if (!traces_among_files(arguments).empty()) return compare_trace(arguments, warnings);
   const Setup setup = setup_from(arguments, warnings);
-  const auto series =
-      place_runs(read_runs(arguments.files, arguments.format, warnings), setup, warnings);
+  const auto series = series_from(arguments, setup, warnings);
   const Comparison comparison = compare(series, profile_from(arguments, setup.topology, warnings));
   warn_of_impossible_rows(comparison, warnings);
   warn_of_slow_runs(comparison, warnings);
@@ -30,8 +33,7 @@ Outcome compare(const Arguments& arguments, Warnings& warnings) {
 Outcome calibrate(const Arguments& arguments, Warnings& warnings) {
   check_output_is_no_input(arguments);
   const Setup setup = setup_from(arguments, warnings);
-  const auto series =
-      place_runs(read_runs(arguments.files, arguments.format, warnings), setup, warnings);
+  const auto series = series_from(arguments, setup, warnings);
   const Calibration calibration =
       calibrate(series, profile_from(arguments, setup.topology, warnings), warnings);
   write_file(arguments.output, write_profile(calibration.profile));
@@ -40,8 +42,7 @@ Outcome calibrate(const Arguments& arguments, Warnings& warnings) {
 
 Outcome diagnose(const Arguments& arguments, Warnings& warnings) {
   const Setup setup = setup_from(arguments, warnings);
-  const auto series =
-      place_runs(read_runs(arguments.files, arguments.format, warnings), setup, warnings);
+  const auto series = series_from(arguments, setup, warnings);
   const Diagnosis diagnosis =
       diagnose(series, profile_from(arguments, setup.topology, warnings), warnings);
   return {report_diagnosis(diagnosis), diagnosis.health.healthy.value_or(true)};

@@ -14,4 +14,10 @@ Outcome show_topology(const Arguments& arguments, Warnings& warnings);
 Outcome export_topology(const Arguments& arguments, Warnings& warnings);
 Outcome import_topology(const Arguments& arguments, Warnings& warnings);
 
+Outcome simulate_trace(const Arguments& arguments, Warnings& warnings);
+Outcome compare_trace(const Arguments& arguments, Warnings& warnings);
+Outcome show_trace(const Arguments& arguments, Warnings& warnings);
+Outcome convert_trace(const Arguments& arguments, Warnings& warnings);
+Outcome generate_trace(const Arguments& arguments, Warnings& warnings);
+
 }  // namespace collsim::cli

@@ -68,10 +68,15 @@ Profile profile_from(const Arguments& arguments, const Topology& topology, Warni
 
 void check_output_is_no_input(const Arguments& arguments) {
   std::vector<std::string> inputs = arguments.files;
-  inputs.push_back(arguments.topology);
+  inputs.insert(inputs.end(), arguments.traces.begin(), arguments.traces.end());
+  inputs.insert(inputs.end(), {arguments.topology, arguments.training.config});
+  const bool is_timeline = !arguments.timeline.empty();
+  if (is_timeline) inputs.push_back(arguments.profile);
+  const std::string& output = is_timeline ? arguments.timeline : arguments.output;
   for (const std::string& input : inputs) {
-    if (std::error_code absent; std::filesystem::equivalent(input, arguments.output, absent)) {
-      throw InputError("{} is one of the inputs. Give -o another file", arguments.output);
+    if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
+      throw InputError("{} is one of the inputs. Give {} another file", output,
+                       is_timeline ? "--timeline" : "-o");
     }
   }
 }

@@ -1,0 +1,62 @@
+#include "collsim/calibration/trace_setup.hpp"
+
+#include "collsim/core/text.hpp"
+#include "collsim/simulator/libraries/libraries.hpp"
+#include "collsim/topology/overrides.hpp"
+
+namespace collsim {
+namespace {
+
+/// The trace's library, unless it is that of another maker's devices.
+std::string library_of_trace(const Trace& trace, Topology topology, Warnings& warnings) {
+  const LibraryOptions stated{.library = trace.library};
+  const std::string name = folded(stated.name());
+  if (name != "nccl" && name != "rccl" && name != "hccl") return trace.library;
+  set_node_count(topology, 1);
+  const std::string usual = usual_library(Cluster(topology));
+  if (name == usual) return trace.library;
+  // RCCL calls itself NCCL.
+  if (name != "nccl" || usual != "rccl") {
+    warn_once(warnings, fmt::format("the trace ran on {}, but {} runs {}, which takes its place",
+                                    quote(trace.library), quote(topology.name), usual));
+  }
+  return "";
+}
+
+}  // namespace
+
+System system_for_trace(const Setup& setup, const Trace& trace, int ranks, Warnings& warnings) {
+  if (!setup.split.empty()) throw InputError("a trace has its own groups. Drop --split");
+  Setup whole = setup;
+  if (setup.topology.node_types.size() == 1) {
+    const int full = setup.topology.node_types.front().gpu_count();
+    if (setup.gpus_per_node == 0) {
+      const int usual = trace.gpus_per_node > 0 ? trace.gpus_per_node : full;
+      whole.gpus_per_node = std::min(full, setup.nodes > 0 ? divide_up(ranks, setup.nodes) : usual);
+    }
+    const int needed = divide_up(ranks, whole.gpus_per_node);
+    if (setup.nodes == 0) whole.nodes = needed;
+    if (needed < setup.nodes) {
+      warn_once(warnings,
+                fmt::format("the trace's {} fill only {} of the {}. --data-parallel makes the job "
+                            "larger",
+                            counted(ranks, "rank"), needed, counted(setup.nodes, "node")));
+    }
+  }
+  const LibraryOptions stated{.library = trace.library};
+  if (setup.library.library.empty()) {
+    whole.library.library = library_of_trace(trace, setup.topology, warnings);
+  } else if (folded(setup.library.library) == folded(stated.name())) {
+    whole.library.library = trace.library;
+  }
+  return whole.system();
+}
+
+Step simulate_step(const Trace& trace, const Setup& setup, const Profile& profile,
+                   const StepOptions& options, Warnings& warnings) {
+  const System system =
+      system_for_trace(setup, trace, ranks_under(trace, options.what_if), warnings);
+  return simulate_step(trace, system, profile, options, warnings);
+}
+
+}  // namespace collsim

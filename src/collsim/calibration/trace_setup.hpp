@@ -1,0 +1,15 @@
+#pragma once
+
+#include "collsim/calibration/setup.hpp"
+#include "collsim/simulator/workload/step.hpp"
+
+namespace collsim {
+
+/// The system for a trace whose job has `ranks`. Its nodes, their GPUs and its library are the
+/// trace's, unless the setup says otherwise.
+System system_for_trace(const Setup& setup, const Trace& trace, int ranks, Warnings& warnings);
+
+Step simulate_step(const Trace& trace, const Setup& setup, const Profile& profile,
+                   const StepOptions& options, Warnings& warnings);
+
+}  // namespace collsim

@@ -1,0 +1,140 @@
+#include <algorithm>
+
+#include "collsim/calibration/trace_setup.hpp"
+#include "collsim/cli/commands.hpp"
+#include "collsim/cli/inputs.hpp"
+#include "collsim/cli/trace_inputs.hpp"
+#include "collsim/core/text.hpp"
+#include "collsim/report/step_reports.hpp"
+#include "collsim/report/trace_info_report.hpp"
+#include "collsim/traces/generate/transformer_step.hpp"
+#include "collsim/traces/native.hpp"
+#include "collsim/traces/write_chakra.hpp"
+
+namespace collsim::cli {
+namespace {
+
+enum class TraceOutput : std::uint8_t { native, chakra, timeline };
+
+void override_count(int& count, const std::string& text, std::string_view flag, int least = 1) {
+  if (!text.empty()) count = parse_count(text, flag, least, largest_model_dimension);
+}
+
+ModelShape model_from(const TrainingArguments& given, Warnings& warnings) {
+  ModelShape model;
+  if (!given.config.empty()) model = read_model_config(read_text_file(given.config), warnings);
+  override_count(model.layers, given.layers, "--layers");
+  override_count(model.hidden, given.hidden, "--hidden");
+  override_count(model.heads, given.heads, "--heads");
+  override_count(model.kv_heads, given.kv_heads, "--kv-heads");
+  override_count(model.feed_forward, given.feed_forward, "--ffn");
+  override_count(model.vocabulary, given.vocabulary, "--vocab", 0);
+  override_count(model.experts, given.experts, "--experts", 0);
+  override_count(model.experts_per_token, given.experts_per_token, "--experts-per-token");
+  return model.completed();
+}
+
+void fill_gpus(TrainingPlan& plan, const TrainingArguments& given) {
+  const int gpus = parse_count(given.gpus, "--gpus", 1, most_trace_ranks);
+  const double copy = 1.0 * plan.tensor * plan.pipeline * plan.context;
+  if (given.data.empty()) plan.data = std::max(1, static_cast<int>(gpus / copy));
+  if (copy * plan.data == gpus) return;
+  throw InputError("--dp x --tp x --pp x --cp makes {} GPUs, not {}. Change --gpus, or the plan",
+                   copy * plan.data, gpus);
+}
+
+TrainingPlan training_plan_from(const Arguments& arguments) {
+  const TrainingArguments& given = arguments.training;
+  TrainingPlan plan{.zero_stage = given.fsdp ? 3 : 0,
+                    .is_sequence_parallel = given.sequence_parallel};
+  override_count(plan.data, given.data, "--dp");
+  override_count(plan.tensor, given.tensor, "--tp");
+  override_count(plan.pipeline, given.pipeline, "--pp");
+  override_count(plan.context, given.context, "--cp");
+  override_count(plan.expert, given.expert, "--ep");
+  if (!given.gpus.empty()) fill_gpus(plan, given);
+  if (!given.zero_stage.empty()) plan.zero_stage = parse_count(given.zero_stage, "--zero", 0, 3);
+  if (given.fsdp && plan.zero_stage != 3) throw InputError("--fsdp is --zero 3. Drop one of them");
+  override_count(plan.sequence_length, given.sequence_length, "--sequence-length");
+  override_count(plan.micro_batch_size, given.micro_batch_size, "--micro-batch-size");
+  plan.micro_batches = plan.pipeline;
+  override_count(plan.micro_batches, given.micro_batches, "--micro-batches");
+  if (!arguments.data_type.empty()) plan.data_type = data_type_names().parse(arguments.data_type);
+  if (!given.peak_teraflops.empty())
+    plan.peak_flops = to_number(given.peak_teraflops).value_or(0) * 1e12;
+  if (!given.efficiency.empty()) plan.efficiency = parse_fraction(given.efficiency);
+  return plan;
+}
+
+}  // namespace
+
+Outcome simulate_trace(const Arguments& arguments, Warnings& warnings) {
+  check_output_is_no_input(arguments);
+  const Setup setup = setup_from(arguments, warnings);
+  const Profile profile = profile_from(arguments, setup.topology, warnings);
+  const StepOptions options = step_options_from(arguments);
+  const Trace trace = noted_trace_from(arguments.traces, arguments, warnings);
+  const System system =
+      system_for_trace(setup, trace, ranks_under(trace, options.what_if), warnings);
+  const Step step = simulate_step(trace, system, profile, options, warnings);
+  std::optional<Step> unchanged;
+  if (options.what_if.changes_anything()) {
+    Warnings said_already;
+    unchanged = simulate_step(trace, system, profile, {options.measured_transit}, said_already);
+  }
+  if (!arguments.timeline.empty())
+    write_file(arguments.timeline, write_timeline(trace, &step, warnings));
+  return {report_step(step, unchanged ? &*unchanged : nullptr)};
+}
+
+Outcome compare_trace(const Arguments& arguments, Warnings& warnings) {
+  const std::vector<std::string> traces = traces_among_files(arguments);
+  for (const std::string& path : arguments.files) {
+    if (std::ranges::count(traces, path) > 0) continue;
+    throw InputError("{} is a trace, and {} is not. Compare them one at a time", traces.front(),
+                     path);
+  }
+  const Setup setup = setup_from(arguments, warnings);
+  const Profile profile = profile_from(arguments, setup.topology, warnings);
+  const Step step =
+      simulate_step(noted_trace_from(traces, arguments, warnings), setup, profile, {}, warnings);
+  return {report_transit(step, compare_transit(step, warnings))};
+}
+
+Outcome show_trace(const Arguments& arguments, Warnings& warnings) {
+  return {report_trace_info(trace_from(arguments.traces, arguments, warnings))};
+}
+
+Outcome convert_trace(const Arguments& arguments, Warnings& warnings) {
+  static const NameTable<TraceOutput> outputs("format", {{"native", TraceOutput::native},
+                                                         {"chakra", TraceOutput::chakra},
+                                                         {"timeline", TraceOutput::timeline},
+                                                         {"perfetto", TraceOutput::timeline}});
+  constexpr std::string_view chakra_suffix = ".et";
+  check_output_is_no_input(arguments);
+  const bool is_named_for_chakra = arguments.output.ends_with(chakra_suffix);
+  TraceOutput output = is_named_for_chakra ? TraceOutput::chakra : TraceOutput::native;
+  if (!arguments.export_format.empty()) output = outputs.parse(arguments.export_format);
+  const Trace trace = noted_trace_from(arguments.traces, arguments, warnings);
+  std::string written = arguments.output;
+  if (output == TraceOutput::chakra) {
+    if (is_named_for_chakra) written.resize(written.size() - chakra_suffix.size());
+    write_chakra(trace, written, warnings);
+    written += ".RANK.et";
+  } else {
+    write_file(written, output == TraceOutput::native ? write_trace(trace)
+                                                      : write_timeline(trace, nullptr, warnings));
+  }
+  return {report_conversion(trace, outputs.name_of(output), written)};
+}
+
+Outcome generate_trace(const Arguments& arguments, Warnings& warnings) {
+  check_output_is_no_input(arguments);
+  const ModelShape model = model_from(arguments.training, warnings);
+  const TrainingPlan plan = training_plan_from(arguments);
+  const Trace trace = generate_step(model, plan);
+  write_file(arguments.output, write_trace(trace));
+  return {report_generation(model, plan, trace, arguments.output)};
+}
+
+}  // namespace collsim::cli

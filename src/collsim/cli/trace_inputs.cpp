@@ -1,0 +1,149 @@
+#include "collsim/cli/trace_inputs.hpp"
+
+#include <algorithm>
+
+#include "collsim/calibration/trace_setup.hpp"
+#include "collsim/calibration/transit.hpp"
+#include "collsim/cli/inputs.hpp"
+#include "collsim/core/text.hpp"
+
+namespace collsim::cli {
+namespace {
+
+/// A line on the terminal that is rewritten as work goes on, and wiped when it ends.
+class ProgressLine {
+ public:
+  explicit ProgressLine(std::ostream* terminal) : terminal_(terminal) {}
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { show(""); }
+
+  void show(std::string_view text) const {
+    if (terminal_ != nullptr) *terminal_ << "\r\033[K" << text << std::flush;
+  }
+
+ private:
+  std::ostream* terminal_;
+};
+
+using GivenFlag = std::pair<std::string_view, bool>;
+
+double parse_speed_factor(std::string_view text, std::string_view flag) {
+  constexpr double most = 1e6;
+  const double factor = to_number(text).value_or(0);
+  if (factor >= 1 / most && factor <= most) return factor;
+  throw InputError("{} takes a factor from {} to {}, such as 1.5, not {}", flag, 1 / most, most,
+                   quote(text));
+}
+
+void add_slow_rank(std::string_view assignment, WhatIf& what_if) {
+  const auto equals = assignment.find('=');
+  if (equals == std::string_view::npos) {
+    throw InputError("{} has no value. Write it as in --slow-rank 3=1.2 or --slow-rank 3=4ms",
+                     quote(assignment));
+  }
+  Slowness& slowness = what_if.slow_ranks[parse_count(trim(assignment.substr(0, equals)),
+                                                      "the slow rank", 0, most_trace_ranks)];
+  const std::string_view value = trim(assignment.substr(equals + 1));
+  if (value.ends_with('s')) {
+    slowness.delay = parse_duration(value);
+  } else {
+    slowness.factor = parse_speed_factor(value, "--slow-rank");
+  }
+}
+
+}  // namespace
+
+void check_flags_suit_workload(const Arguments& arguments) {
+  const auto refuse = [](std::initializer_list<GivenFlag> flags, std::string_view reason) {
+    for (const auto& [flag, is_given] : flags) {
+      if (is_given) throw InputError("{} {}", flag, reason);
+    }
+  };
+  if (!arguments.traces.empty()) {
+    refuse({{"--collective", !arguments.collective.empty()},
+            {"--size", !arguments.sizes.empty()},
+            {"a range of sizes",
+             !(arguments.first_size + arguments.last_size + arguments.factor).empty()},
+            {"--pair-sizes", !arguments.pair_sizes.empty()},
+            {"--root", !arguments.root.empty()},
+            {"--dtype", !arguments.data_type.empty()},
+            {"--explain", arguments.explain}},
+           "is for one collective, and a trace states its own calls. Drop it, or --trace");
+    return;
+  }
+  refuse({{"--timeline", !arguments.timeline.empty()},
+          {"--format", !arguments.format.empty()},
+          {"--measured-transit", arguments.measured_transit},
+          {"--compute-speed", !arguments.compute_speed.empty()},
+          {"--data-parallel", !arguments.data_parallel.empty()},
+          {"--bucket-size", !arguments.bucket_size.empty()},
+          {"--data-group", !arguments.data_groups.empty()},
+          {"--slow-rank", !arguments.slow_ranks.empty()}},
+         "needs a trace. Give --trace, or drop it");
+  if (arguments.collective.empty())
+    throw InputError("--collective is required, or --trace. Add --help to see the usage");
+}
+
+std::vector<std::string> traces_among_files(const Arguments& arguments) {
+  std::vector<std::string> traces;
+  std::ranges::copy_if(arguments.files, std::back_inserter(traces), [&](const std::string& path) {
+    return arguments.format.empty() ? is_trace(path) : is_trace_format(arguments.format);
+  });
+  return traces;
+}
+
+SourcedTrace trace_from(std::span<const std::string> paths, const Arguments& arguments,
+                        Warnings& warnings) {
+  const ProgressLine line(arguments.terminal);
+  return read_sourced_trace(
+      paths, arguments.format, warnings, [&](std::size_t done, std::size_t all) {
+        line.show(fmt::format("Reading: {} of {}", done, counted(static_cast<int>(all), "file")));
+      });
+}
+
+Trace noted_trace_from(std::span<const std::string> paths, const Arguments& arguments,
+                       Warnings& warnings) {
+  Trace trace = trace_from(paths, arguments, warnings).trace;
+  for (const std::string& note : trace.notes) warn_once(warnings, note);
+  return trace;
+}
+
+StepOptions step_options_from(const Arguments& arguments) {
+  StepOptions options{.measured_transit = arguments.measured_transit};
+  WhatIf& what_if = options.what_if;
+  if (!arguments.compute_speed.empty())
+    what_if.compute_speed = parse_speed_factor(arguments.compute_speed, "--compute-speed");
+  if (!arguments.data_parallel.empty())
+    what_if.data_parallel =
+        parse_count(arguments.data_parallel, "--data-parallel", 1, most_trace_ranks);
+  if (!arguments.bucket_size.empty()) {
+    what_if.bucket_size = parse_size(arguments.bucket_size);
+    if (what_if.bucket_size == 0) throw InputError("a bucket cannot be empty. Raise --bucket-size");
+  }
+  what_if.data_groups = arguments.data_groups;
+  if (!what_if.data_groups.empty() && !what_if.changes_calls())
+    throw InputError(
+        "--data-group goes with --data-parallel or --bucket-size. Add one, or drop it");
+  for (const std::string& assignment : arguments.slow_ranks) add_slow_rank(assignment, what_if);
+  return options;
+}
+
+std::vector<Series> series_from(const Arguments& arguments, const Setup& setup,
+                                Warnings& warnings) {
+  const std::vector<std::string> traces = traces_among_files(arguments);
+  std::vector<std::string> others = arguments.files;
+  std::erase_if(others,
+                [&](const std::string& path) { return std::ranges::count(traces, path) > 0; });
+  std::vector<Series> series;
+  if (!others.empty())
+    series = place_runs(read_runs(others, arguments.format, warnings), setup, warnings);
+  if (traces.empty()) return series;
+  const Step step = simulate_step(noted_trace_from(traces, arguments, warnings), setup,
+                                  profile_from(arguments, setup.topology, warnings), {}, warnings);
+  std::ranges::move(series_of_transit(step, compare_transit(step, warnings), setup, warnings),
+                    std::back_inserter(series));
+  return series;
+}
+
+}  // namespace collsim::cli
