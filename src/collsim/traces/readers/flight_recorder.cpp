@@ -1,7 +1,6 @@
 // PyTorch's Flight Recorder: the latest calls of a rank, as the host enqueued them.
 
 #include <algorithm>
-#include <limits>
 
 #include <re2/re2.h>
 
@@ -15,8 +14,6 @@
 namespace collsim::traces {
 namespace flight_recorder_reader {
 namespace {
-
-constexpr std::int64_t largest_number = std::numeric_limits<std::int64_t>::max();
 
 bool is_pickle(std::string_view bytes) {
   return bytes.starts_with('\x80');
@@ -113,7 +110,7 @@ class Dump {
   int add_enqueue(const JsonValue& entry) {
     constexpr Seconds nanosecond{1e-9};
     const JsonValue created = entry.at("time_created_ns");
-    const std::int64_t now = read_integer(created, 0, largest_number);
+    const std::int64_t now = read_integer(created, 0);
     if (!latest_ns_) writer_.rank().program.start = static_cast<double>(now) * nanosecond;
     const std::int64_t before = latest_ns_.value_or(now);
     latest_ns_ = std::max(now, before);
@@ -154,7 +151,11 @@ class Dump {
                                                 : writer_.stream("group " + group.name);
     operation->after = {add_enqueue(entry)};
     const int added = writer_.add(*operation);
-    if (!is_pairwise(*operation)) number(entry, call.group, added);
+    if (is_pairwise(*operation)) return;
+    for (const std::string_view key : {"seq_id", "collective_seq_id"}) {
+      if (const auto number = entry.find(key))
+        writer_.rank().sequences[added] = read_integer(*number, 0);
+    }
   }
 
   /// Of the two sides, the one with all ranks' pieces is the larger. Only a root has it in a gather
@@ -180,23 +181,9 @@ class Dump {
     }
   }
 
-  /// The calls of a coalesced batch share one number.
-  void number(const JsonValue& entry, int group, int operation) {
-    constexpr std::int64_t longest_batch = 1 << 16;
-    const auto written =
-        entry.find("collective_seq_id") ? entry.find("collective_seq_id") : entry.find("seq_id");
-    if (!written) return;
-    const std::int64_t first =
-        read_integer(*written, 0, largest_number / longest_batch - 1) * longest_batch;
-    const auto [latest, is_new] = latest_numbers_.try_emplace(group, first);
-    if (!is_new) latest->second = std::max(latest->second + 1, first);
-    writer_.rank().sequences[operation] = latest->second;
-  }
-
   RankWriter writer_;
   Recording recording_;
   std::map<std::string, RecordedGroup> groups_;
-  std::map<int, std::int64_t> latest_numbers_;
   std::optional<std::int64_t> latest_ns_;
 };
 

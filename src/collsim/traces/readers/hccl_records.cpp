@@ -263,16 +263,12 @@ class Converter {
     const bool is_collective = operations.front().kind == OperationKind::collective;
     writer_.add_timed(operations, start, start + record.elapsed);
     if (!is_collective || !record.sequence) return;
-    // Some versions count from 0 again in each step.
-    auto& [latest, rounds] = sequences_.try_emplace(record.group, -1, 0).first->second;
-    if (std::exchange(latest, *record.sequence) >= *record.sequence) ++rounds;
     const int added = static_cast<int>(writer_.rank().program.operations.size()) - 1;
-    writer_.rank().sequences[added] = (rounds << 32) + latest;
+    writer_.rank().sequences[added] = *record.sequence;
   }
 
   std::vector<NamedRecord> records_;
   std::map<std::string, Membership> members_;
-  std::map<std::string, std::pair<std::int64_t, std::int64_t>> sequences_;
   RankWriter writer_;
   Recording recording_;
 };

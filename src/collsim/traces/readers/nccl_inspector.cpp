@@ -43,10 +43,7 @@ std::optional<Record> read_record(const JsonValue& line, Recording& recording) {
   const JsonValue size = call.at(prefix + "_msg_size_bytes");
   recording.records[record_name(*operation)].add(read_size(size), operation->duration);
   communication.size = read_size(size, has_pieces(communication.collective) ? group.size : 1);
-  // Each kind of collective has its own numbering.
-  constexpr int kinds = 16;
-  record.sequence = read_integer(call.at(prefix + "_sn"), 0, std::int64_t{1} << 56) * kinds +
-                    static_cast<int>(communication.collective);
+  record.sequence = read_integer(call.at(prefix + "_sn"), 0);
   if (call.text_or(prefix + "_timing_source", "kernel_gpu") != "kernel_gpu") {
     ++recording.notes["durations from the host's clock, which are less exact"];
   }

@@ -50,11 +50,11 @@ class Assembler {
  private:
   /// A GPU's rank is its place in the first of the largest communicators.
   void find_ranks() {
-    int& world = recording_.world_size;
-    for (const auto& communicator : log_.communicators) world = std::max(world, communicator.size);
-    for (const auto& [gpu, rank] : log_.banner_ranks) world = std::max(world, rank + 1);
+    for (const auto& communicator : log_.communicators)
+      widest_ = std::max(widest_, communicator.size);
+    for (const auto& [gpu, rank] : log_.banner_ranks) widest_ = std::max(widest_, rank + 1);
     for (const LoggedCommunicator& communicator : log_.communicators) {
-      if (communicator.size == world && communicator.place >= 0) {
+      if (communicator.size == widest_ && communicator.place >= 0) {
         ranks_.try_emplace({communicator.process, communicator.device}, communicator.place);
       }
     }
@@ -68,10 +68,9 @@ class Assembler {
 
   /// Without an id, communicators of one size are told apart by their order on a GPU.
   void name_groups() {
-    const int world = recording_.world_size;
-    std::set<std::string> world_ids;
+    std::set<std::string> full_ids;
     for (const LoggedCommunicator& own : log_.communicators) {
-      if (own.size == world && !own.id.empty()) world_ids.insert(own.id);
+      if (own.size == widest_ && !own.id.empty()) full_ids.insert(own.id);
     }
     std::map<std::pair<Gpu, int>, int> earlier;
     for (const LoggedCommunicator& own : log_.communicators) {
@@ -79,10 +78,10 @@ class Assembler {
       const int ordinal = earlier[{gpu, own.size}]++;
       RecordedGroup group{.name = own.id, .size = own.size, .place = own.place};
       const int rank = rank_of(gpu);
-      if (own.size == world && group.place < 0) group.place = rank;
-      if (own.id.empty() && own.size == world) {
-        const bool is_the_one = world_ids.size() == 1 && ordinal == 0;
-        group.name = is_the_one ? *world_ids.begin() : fmt::format("all ranks #{}", ordinal);
+      if (own.size == widest_ && group.place < 0) group.place = rank;
+      if (own.id.empty() && own.size == widest_) {
+        const bool is_the_one = full_ids.size() == 1 && ordinal == 0;
+        group.name = is_the_one ? *full_ids.begin() : fmt::format("all ranks #{}", ordinal);
       } else if (own.id.empty()) {
         ++recording_.notes["communicators without an id, whose members are assumed"];
         group = assumed_group(own, rank, groups_.size());
@@ -94,11 +93,11 @@ class Assembler {
 
   /// Consecutive ranks, or else evenly spaced ones, whichever gives the rank its place.
   RecordedGroup assumed_group(const LoggedCommunicator& own, int rank, std::size_t index) const {
-    for (const int stride : {1, recording_.world_size / own.size}) {
+    for (const int stride : {1, widest_ / own.size}) {
       const int place = rank / stride % own.size;
       const int first = rank - place * stride;
       if (rank < 0 || (own.place >= 0 && own.place != place) ||
-          first + (own.size - 1) * stride >= recording_.world_size) {
+          first + (own.size - 1) * stride >= widest_) {
         continue;
       }
       RecordedGroup group{
@@ -112,12 +111,15 @@ class Assembler {
   /// Runs that follow each other in one file continue the same ranks.
   RankWriter& writer_of(Gpu gpu) {
     const int rank = rank_of(gpu);
-    const auto [found, is_new] =
-        writer_index_.try_emplace(rank >= 0 ? Gpu{-1, rank} : gpu, writers_.size());
+    const Process& process = log_.processes[gpu.first];
+    const auto [found, is_new] = writer_index_.try_emplace(
+        {process.host, gpu.second, rank, rank >= 0 ? 0 : process.pid}, writers_.size());
     if (is_new) {
       RecordedRank& recorded = writers_.emplace_back(path_).rank();
-      recorded.rank = rank;
-      recorded.host = log_.processes[gpu.first].host;
+      recorded.host = process.host;
+      // The largest communicator need not hold all ranks. With ids, the other files will show that.
+      if (std::ranges::count(log_.communicators, "", &LoggedCommunicator::id) > 0)
+        recorded.rank = rank;
     }
     return writers_[found->second];
   }
@@ -135,8 +137,8 @@ class Assembler {
     const bool is_tuning = call.communicator < 0;
     const Gpu gpu{call.process,
                   is_tuning ? call.device : log_.communicators[call.communicator].device};
-    const RecordedGroup group =
-        is_tuning ? RecordedGroup{.size = recording_.world_size} : groups_[call.communicator];
+    const RecordedGroup group = is_tuning ? RecordedGroup{.size = widest_, .place = rank_of(gpu)}
+                                          : groups_[call.communicator];
     if (is_tuning) {
       ++recording_.notes["calls known from tuning lines alone, taken to be of floats on all ranks"];
       if (!operation.name.empty())
@@ -181,10 +183,12 @@ class Assembler {
   std::string path_;
   LogRecords log_;
   Recording recording_;
+  int widest_ = 0;  ///< the size of the largest communicator
   std::map<Gpu, int> ranks_;
   std::vector<RecordedGroup> groups_;  ///< by communicator
   std::vector<RankWriter> writers_;
-  std::map<Gpu, std::size_t> writer_index_;
+  /// By host, device and rank, and by pid if the rank is unknown.
+  std::map<std::tuple<std::string, int, int, int>, std::size_t> writer_index_;
   std::map<Gpu, std::map<std::string, std::size_t>> streams_;
   std::map<std::pair<Gpu, int>, Batch> batches_;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "collsim/core/json_reader.hpp"
 #include "collsim/traces/readers/recording.hpp"
 
@@ -19,7 +21,8 @@ Bytes checked_size(std::int64_t count, std::int64_t factor = 1);
 /// Refuses a duration that is negative or beyond the limit.
 Seconds checked_time(double count, Seconds unit);
 
-std::int64_t read_integer(const JsonValue& value, std::int64_t least, std::int64_t most);
+std::int64_t read_integer(const JsonValue& value, std::int64_t least,
+                          std::int64_t most = std::numeric_limits<std::int64_t>::max());
 Bytes read_size(const JsonValue& value, std::int64_t factor = 1);
 Seconds read_time(const JsonValue& value, Seconds unit);
 
