@@ -44,8 +44,9 @@ inline std::vector<std::string> calls_in(const Trace& trace) {
   for (const CallSeries& series : list_calls(trace)) {
     const auto& ranks = trace.groups[series.group].communicators[series.communicators.front()];
     std::string members;
-    for (const int rank : ranks)
+    for (const int rank : ranks) {
       members += fmt::format("{}{}", members.empty() ? "on " : ",", rank);
+    }
     for (const TraceCall& call : series.calls) {
       lines.push_back(fmt::format(
           "{} {} {}", call.kind == OperationKind::barrier ? "barrier" : name_of(call.collective),

@@ -59,8 +59,9 @@ TEST_F(NcclLog, JoinsProcessesByTheIdsAndColoursOfTheirCommunicators) {
 
 TEST_F(NcclLog, FindsWholeRecordsAmongTornOnes) {
   std::string log = init_line(0, 0, 2) + init_line(1, 1, 2);
-  for (int i = 0; i < 3; ++i)
+  for (int i = 0; i < 3; ++i) {
     log += call_line(0, "AllReduce", "8", 2) + call_line(1, "AllReduce", "8", 2);
+  }
   log += "   64   16  float  sum" + call_line(0, "AllReduce", "9", 2);
   log += call_line(0, "AllReduce", "7", 2).substr(0, 70) + call_line(1, "AllReduce", "9", 2);
   const Trace trace = trace_at(put("job.log", log));
@@ -73,13 +74,15 @@ TEST_F(NcclLog, StartsTheSendsAndReceivesOfOneExchangeTogether) {
   std::string log;
   for (int rank = 0; rank < 2; ++rank) {
     log += init_line(rank, rank, 2);
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < 4; ++i) {
       log += call_line(rank, "Send", "5", 2, i % 2) + call_line(rank, "Recv", "5", 2, i % 2);
+    }
   }
   const Trace trace = trace_at(put("job.log", log));
   std::vector<bool> joins;
-  for (const Operation& operation : trace.programs[0].operations)
+  for (const Operation& operation : trace.programs[0].operations) {
     joins.push_back(operation.communication.joins_next);
+  }
   EXPECT_THAT(joins, ElementsAre(true, false, true, false));
   EXPECT_THAT(calls_in(trace), ElementsAre("send 20 from 0 to 1", "send 20 from 0 to 1",
                                            "send 20 from 1 to 0", "send 20 from 1 to 0"));
@@ -95,6 +98,12 @@ TEST_F(NcclLog, ReadsTuningLinesOfEveryVersionWhenThereIsNothingElse) {
                           "all_gather 16384 on 0,1,2,3"));
   EXPECT_THAT(calls_in(trace_at(put("both.log", log + call_line(0, "AllReduce", "1", 4)))),
               ElementsAre("all_reduce 4 on 0,1,2,3"));
+}
+
+TEST_F(NcclLog, DoesNotHideTheMeasurementsAroundIt) {
+  const std::string path = put("job.log", call_line(0, "AllReduce", "8", 2));
+  EXPECT_EQ(trace_at(path).ranks, 2);
+  EXPECT_FALSE(is_trace(path));
 }
 
 TEST_F(NcclLog, RefusesWhatCannotBe) {
@@ -333,6 +342,7 @@ TEST_F(Ascend, WorksOutSizesFromTrafficAndMembersFromTheMetadata) {
   }
   const Trace trace = trace_at(folder);
   EXPECT_EQ(trace.library, "hccl");
+  EXPECT_THAT(trace, ::testing::Not(has_note("skipped")));
   EXPECT_THAT(calls_in(trace),
               ElementsAre("all_gather 100000000 on 1,3", "all_reduce 80000000 on 1,3",
                           "send 8000000 from 1 to 3"));

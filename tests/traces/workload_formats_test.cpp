@@ -124,8 +124,9 @@ TEST_F(Chakra, WhatIsWrittenReadsBack) {
                                    "send 5 from 1 to 3", "send 5 from 3 to 1"}));
   const Program& first = read.programs[0];
   Seconds before{};
-  for (int i = 0; i <= operation_called(first, "all_gather").after.at(0); ++i)
+  for (int i = 0; i <= operation_called(first, "all_gather").after.at(0); ++i) {
     before += *first.operations[i].duration;
+  }
   EXPECT_NEAR(in_microseconds(before), 4, 1e-6);
 }
 
@@ -142,8 +143,9 @@ std::string simai_workload(std::string_view settings) {
 std::vector<int> compute_times_us(const Trace& trace) {
   std::vector<int> times;
   for (const Operation& operation : trace.programs.at(0).operations) {
-    if (operation.duration)
+    if (operation.duration) {
       times.push_back(static_cast<int>(std::lround(in_microseconds(*operation.duration))));
+    }
   }
   return times;
 }

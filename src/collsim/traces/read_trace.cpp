@@ -106,6 +106,17 @@ std::vector<TraceCandidate> survey_paths(std::span<const std::string> paths,
   return candidates;
 }
 
+void drop_companions(std::vector<TraceCandidate>& candidates,
+                     const std::vector<traces::RecordedFile>& files) {
+  const auto normal = [](const std::filesystem::path& path) { return path.lexically_normal(); };
+  std::set<std::filesystem::path> companions;
+  for (const traces::RecordedFile& file : files) {
+    for (const std::string& path : file.recording.companions) companions.insert(normal(path));
+  }
+  std::erase_if(candidates,
+                [&](const TraceCandidate& one) { return companions.contains(normal(one.path)); });
+}
+
 void remark_on_skipped(const std::vector<TraceCandidate>& candidates, const traces::Format* chosen,
                        traces::Remarks& remarks) {
   std::map<std::pair<std::string_view, bool>, std::vector<std::string_view>> skipped;
@@ -179,6 +190,7 @@ SourcedTrace read_sourced_trace(std::span<const std::string> paths, std::string_
     traces::borrow_sizes(files, read_candidates(candidates, lender, progress), remarks);
     std::erase_if(candidates, [&](const TraceCandidate& one) { return one.format == lender; });
   }
+  drop_companions(candidates, files);
   remark_on_skipped(candidates, chosen, remarks);
   SourcedTrace result;
   for (const traces::RecordedFile& file : files) {
@@ -207,8 +219,10 @@ bool is_trace(const std::string& path) {
   if (std::filesystem::is_directory(path, error)) {
     return std::ranges::any_of(files_below(path), is_trace);
   }
-  return std::filesystem::is_regular_file(path, error) &&
-         trace_format_of(traces::load_head(path)) != nullptr;
+  if (!std::filesystem::is_regular_file(path, error)) return false;
+  const traces::Format* format = trace_format_of(traces::load_head(path));
+  // NCCL's log has no times, and the benchmark that printed it may have.
+  return format != nullptr && format != &traces::nccl_log;
 }
 
 bool is_trace_format(std::string_view name) {

@@ -34,7 +34,8 @@ SourcedTrace read_sourced_trace(std::span<const std::string> paths, std::string_
 /// One file, before its ranks are matched.
 traces::Recording read_recording(const std::string& path, std::string_view format = {});
 
-/// Whether a file is a trace, or a folder holds one. A pipe is not looked into.
+/// Whether a file is a trace, or a folder holds one. A pipe is not looked into, and NCCL's log
+/// does not count.
 bool is_trace(const std::string& path);
 
 /// Whether `name` is that of a trace format.

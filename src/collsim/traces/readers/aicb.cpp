@@ -114,8 +114,9 @@ class Table {
     std::iota(program.ranks.begin(), program.ranks.end(), is_one_stage ? stage * stage_ranks : 0);
     for (Step& step : steps_) {
       Operation& operation = step.operation;
-      if (operation.kind != OperationKind::compute)
+      if (operation.kind != OperationKind::compute) {
         operation.communication.group = groups.group(step.role);
+      }
       if (is_pairwise(operation)) operation.communication.peer = stage + step.toward;
       trace.is_captured = trace.is_captured || operation.duration.has_value();
       program.operations.push_back(std::move(operation));

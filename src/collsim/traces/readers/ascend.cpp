@@ -16,12 +16,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The first of these paths that holds a file, gzipped or not.
-std::optional<JsonValue> find_json(std::initializer_list<fs::path> paths) {
+/// The first of these paths that holds a file, gzipped or not. Its name is added to `read`.
+std::optional<JsonValue> find_json(std::initializer_list<fs::path> paths,
+                                   std::vector<std::string>& read) {
   for (const fs::path& path : paths) {
     for (const std::string& name : {path.string(), path.string() + ".gz"}) {
       std::error_code error;
       if (!fs::is_regular_file(name, error)) continue;
+      read.push_back(name);
       return JsonValue::parse({name, std::string(text_of(load_trace_file(name)))});
     }
   }
@@ -108,8 +110,9 @@ std::string hash_of(std::string_view name) {
 
 void read_metadata(const JsonValue& metadata, HcclProfile& profile) {
   if (const auto job = metadata.find("distributed_args")) {
-    if (const auto size = job->find("world_size"))
+    if (const auto size = job->find("world_size")) {
       profile.world_size = size->count(1, most_trace_ranks);
+    }
     if (const auto rank = job->find("rank")) profile.rank = rank->count(0, most_trace_ranks - 1);
   }
   const auto groups = metadata.find("parallel_group_info");
@@ -136,15 +139,18 @@ Recording read(TraceFile& file) {
                    profile.records.push_back(read_call(name, group, entry));
                  });
   const fs::path folder = fs::path(file.path).parent_path();
-  const auto matrix = find_json({folder / "communication_matrix.json"});
+  std::vector<std::string> companions;
+  const auto matrix = find_json({folder / "communication_matrix.json"}, companions);
   if (matrix) read_matrix(*matrix, index, profile);
   // The profiler leaves it one folder above ASCEND_PROFILER_OUTPUT.
-  const auto metadata =
-      find_json({folder / "profiler_metadata.json", folder / ".." / "profiler_metadata.json"});
+  const auto metadata = find_json(
+      {folder / "profiler_metadata.json", folder / ".." / "profiler_metadata.json"}, companions);
   if (metadata) read_metadata(*metadata, profile);
   Recording recording = recording_of(file.path, std::move(profile));
-  if (!matrix)
+  recording.companions = std::move(companions);
+  if (!matrix) {
     ++recording.notes["ranks without communication_matrix.json, which gives peers and small sizes"];
+  }
   return recording;
 }
 

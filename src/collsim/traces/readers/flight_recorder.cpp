@@ -153,8 +153,9 @@ class Dump {
     const int added = writer_.add(*operation);
     if (is_pairwise(*operation)) return;
     for (const std::string_view key : {"seq_id", "collective_seq_id"}) {
-      if (const auto number = entry.find(key))
+      if (const auto number = entry.find(key)) {
         writer_.rank().sequences[added] = read_integer(*number, 0);
+      }
     }
   }
 

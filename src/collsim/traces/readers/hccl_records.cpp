@@ -89,8 +89,9 @@ std::optional<Bytes> all_reduce_size(const NamedRecord& record, const Membership
   if (record.remote.bytes == 0 && record.on_links() <= 2 * small_all_reduce && copies_little) {
     return record.on_links() / recorded_passes;
   }
-  if (members < 2 || (record.in_server.bytes == 0 && !own.links.in_server.empty()))
+  if (members < 2 || (record.in_server.bytes == 0 && !own.links.in_server.empty())) {
     return std::nullopt;
+  }
   const Bytes moved = record.in_server.bytes * 2 / recorded_passes + record.remote.bytes;
   return checked_size(moved / (2 * (members - 1)), members);
 }
@@ -180,8 +181,9 @@ class Converter {
     if (profile.groups.empty()) place_in_world();
     for (const NamedRecord& record : records_) {
       Membership& own = members_[record.group];
-      if (is_transfer(record) && transfers_of(record, own).empty())
+      if (is_transfer(record) && transfers_of(record, own).empty()) {
         own.has_unknown_transfers = true;
+      }
     }
   }
 
@@ -277,8 +279,9 @@ class Converter {
 
 void Links::add(std::string_view pair, std::string_view transport) {
   const auto ends = split(pair, "- ");
-  if (ends.size() != 2)
+  if (ends.size() != 2) {
     throw InputError("{} is not a link. Write two ranks, as in 0-1", quote(pair));
+  }
   place = parse_count(ends[0], "a link's rank", 0, most_trace_ranks - 1);
   const int peer = parse_count(ends[1], "a link's rank", 0, most_trace_ranks - 1);
   if (peer != place) (folded(transport) == "rdma" ? remote : in_server).insert(peer);

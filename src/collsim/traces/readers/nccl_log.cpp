@@ -50,8 +50,9 @@ class Assembler {
  private:
   /// A GPU's rank is its place in the first of the largest communicators.
   void find_ranks() {
-    for (const auto& communicator : log_.communicators)
+    for (const auto& communicator : log_.communicators) {
       widest_ = std::max(widest_, communicator.size);
+    }
     for (const auto& [gpu, rank] : log_.banner_ranks) widest_ = std::max(widest_, rank + 1);
     for (const LoggedCommunicator& communicator : log_.communicators) {
       if (communicator.size == widest_ && communicator.place >= 0) {
@@ -79,6 +80,10 @@ class Assembler {
       RecordedGroup group{.name = own.id, .size = own.size, .place = own.place};
       const int rank = rank_of(gpu);
       if (own.size == widest_ && group.place < 0) group.place = rank;
+      if (own.place < 0 && rank < 0) {
+        ++recording_.notes
+              ["communicators without an INIT line, taken to be on the GPU of their first call"];
+      }
       if (own.id.empty() && own.size == widest_) {
         const bool is_the_one = full_ids.size() == 1 && ordinal == 0;
         group.name = is_the_one ? *full_ids.begin() : fmt::format("all ranks #{}", ordinal);
@@ -118,8 +123,9 @@ class Assembler {
       RecordedRank& recorded = writers_.emplace_back(path_).rank();
       recorded.host = process.host;
       // The largest communicator need not hold all ranks. With ids, the other files will show that.
-      if (std::ranges::count(log_.communicators, "", &LoggedCommunicator::id) > 0)
+      if (std::ranges::count(log_.communicators, "", &LoggedCommunicator::id) > 0) {
         recorded.rank = rank;
+      }
     }
     return writers_[found->second];
   }
@@ -141,8 +147,9 @@ class Assembler {
                                           : groups_[call.communicator];
     if (is_tuning) {
       ++recording_.notes["calls known from tuning lines alone, taken to be of floats on all ranks"];
-      if (!operation.name.empty())
+      if (!operation.name.empty()) {
         ++recording_.notes["tuning lines without a name, taken as all-reduces"];
+      }
     }
     if (is_pairwise(operation) && communication.peer == group.place) {
       ++recording_.notes["sends and receives within one rank, left out"];

@@ -100,8 +100,9 @@ class Scanner {
   /// Other output can stick to the front of a host's name, or overwrite it. The true name is the
   /// much more frequent one with the same ending.
   int index_of(const Process& written) {
-    if (const auto found = processes_.find(written); found != processes_.end())
+    if (const auto found = processes_.find(written); found != processes_.end()) {
       return found->second;
+    }
     Process process = written;
     auto& hosts = mentions_[written.pid];
     std::int64_t most = 2 * hosts[written.host];
@@ -163,6 +164,9 @@ class Scanner {
     int device = 0;
     if (!RE2::PartialMatch(message.text, line, &address, &place, &size, &device, &details, &stage,
                            &progress)) {
+      if (contains(message.text, " nranks ")) {
+        ++log_.notes["damaged lines about a communicator, left out"];
+      }
       return;
     }
     if (size > most_trace_ranks || place >= size) {
@@ -197,8 +201,9 @@ class Scanner {
   std::optional<Operation> operation_of(const std::string& name) {
     auto known = operations_.find(name);
     if (known == operations_.end()) known = operations_.emplace(name, operation_named(name)).first;
-    if (!known->second)
+    if (!known->second) {
       ++log_.notes[fmt::format("calls of {}, which is not modelled, left out", quote(name))];
+    }
     return known->second;
   }
 

@@ -96,8 +96,9 @@ class Converter {
   void read_communicator(const Range& range) {
     const Payload& payload = range.payload;
     if (!payload.communicator || !payload.ranks || !payload.rank || !payload.device) return;
-    if (*payload.rank < 0 || *payload.rank >= *payload.ranks || *payload.ranks > most_trace_ranks)
+    if (*payload.rank < 0 || *payload.rank >= *payload.ranks || *payload.ranks > most_trace_ranks) {
       return;
+    }
     groups_[{{process_of(range.thread), *payload.device}, *payload.communicator}] = {
         fmt::format("{:#x}", *payload.communicator),
         {},

@@ -88,10 +88,12 @@ Payload payload_of(std::string_view blob, const Offsets& offsets) {
   if (schema == offsets.end() || blob.size() < header) return payload;
   blob.remove_prefix(header);
   for (const auto& [name, offset] : schema->second) {
-    if (name == "NCCL communicator ID")
+    if (name == "NCCL communicator ID") {
       payload.communicator = number_at<std::uint64_t>(blob, offset);
-    if (name == "Message size [bytes]" || name == "Bytes")
+    }
+    if (name == "Message size [bytes]" || name == "Bytes") {
       payload.bytes = number_at<Bytes>(blob, offset);
+    }
     if (name == "Peer rank" || name == "Root") payload.peer = number_at<int>(blob, offset);
     if (name == "No. of ranks") payload.ranks = number_at<int>(blob, offset);
     if (name == "Rank") payload.rank = number_at<int>(blob, offset);

@@ -47,10 +47,12 @@ Seconds checked_time(double count, Seconds unit) {
 }
 
 std::int64_t read_integer(const JsonValue& value, std::int64_t least, std::int64_t most) {
-  const auto number = to_integer(value.text());
+  std::string text = value.text();
+  if (text.ends_with(".0")) text.resize(text.size() - 2);
+  const auto number = to_integer(text);
   if (!number || *number < least || *number > most) {
-    value.fail(fmt::format("it is {}. Give a whole number from {} to {}", quote(value.text()),
-                           least, most));
+    value.fail(
+        fmt::format("it is {}. Give a whole number from {} to {}", quote(text), least, most));
   }
   return *number;
 }

@@ -52,6 +52,7 @@ struct Recording {
   std::vector<RecordedRank> ranks;
   /// In place of `ranks`, for a format that describes the whole job by itself.
   std::optional<Trace> whole;
+  std::vector<std::string> companions;          ///< other files that were read with this one
   std::map<std::string, RecordTotals> records;  ///< by a collective's name, "send" or "recv"
   std::map<std::string, std::int64_t> notes;    ///< how often each thing was skipped or assumed
 };

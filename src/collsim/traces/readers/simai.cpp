@@ -80,9 +80,9 @@ class Workload {
     constexpr std::size_t columns = 12;
     if (words.size() != columns) {
       throw InputError(
-          "the layer has {} columns, not {}. Give its name, -1, three times a time, a collective "
+          "the layer has {}, not {}. Give its name, -1, three times a time, a collective "
           "and a size, and an update time",
-          words.size(), columns);
+          counted(std::ssize(words), "column"), columns);
     }
     const std::span<const std::string_view> all(words);
     layers_.push_back({printable(words[0]), phase_of(all.subspan(2), Parallelism::tp),
@@ -114,14 +114,16 @@ class Workload {
     const int ep = header.count("ep").value_or(1);
     const std::int64_t replica = std::int64_t{*tp} * pp;
     const auto all = header.count("all_gpus");
-    if (!all)
+    if (!all) {
       ++recording_.notes["workloads without all_gpus, taken to have one replica of the model"];
+    }
     if (all && *all % replica != 0) {
       throw InputError("all_gpus is {}, but one replica has {} x {}. Give a multiple of that", *all,
                        *tp, pp);
     }
-    if (pp > 1)
+    if (pp > 1) {
       ++recording_.notes["pipelines whose sends and bubble the workload does not list, left out"];
+    }
     return {trace_, *tp, all ? static_cast<int>(*all / replica) : ep, pp, ep};
   }
 
