@@ -193,6 +193,12 @@ TEST_F(FlightRecorder, ReadsGroupsSizesAndPeersWithinTheGroup) {
       RefusesWith("dump_2", "input_sizes"));
 }
 
+TEST_F(FlightRecorder, ARenamedDumpGetsARankThatFitsItsGroups) {
+  const Trace trace = trace_at(put("hang.json", dump(entry("nccl:all_reduce", 1, "[1]", "[1]"))));
+  EXPECT_THAT(trace.programs.at(0).ranks, ElementsAre(1));
+  EXPECT_THAT(trace, has_note("does not end in their rank"));
+}
+
 std::string pickled(std::string_view text) {
   return "X"s + static_cast<char>(text.size()) + "\0\0\0"s + std::string(text);
 }

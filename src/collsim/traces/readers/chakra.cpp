@@ -177,6 +177,7 @@ class Converter {
         throw InputError("{}: {}", describe(index), error.what());
       }
     }
+    writer_.fit_rank_to_groups(recording_);
     recording_.ranks.push_back(std::move(writer_.rank()));
     return std::move(recording_);
   }

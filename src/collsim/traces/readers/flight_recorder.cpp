@@ -80,6 +80,7 @@ class Dump {
     if (writer_.rank().program.operations.empty()) {
       ++recording_.notes["dumps without a call, whose ranks count as not recorded"];
     } else {
+      writer_.fit_rank_to_groups(recording_);
       recording_.ranks.push_back(std::move(writer_.rank()));
     }
     return std::move(recording_);

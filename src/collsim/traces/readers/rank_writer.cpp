@@ -1,5 +1,7 @@
 #include "collsim/traces/readers/rank_writer.hpp"
 
+#include <set>
+
 namespace collsim::traces {
 
 int RankWriter::stream(const std::string& name, bool is_host) {
@@ -23,6 +25,23 @@ int RankWriter::peer_stream(const Operation& operation) {
 int RankWriter::add(Operation operation) {
   rank_.program.operations.push_back(std::move(operation));
   return static_cast<int>(rank_.program.operations.size()) - 1;
+}
+
+void RankWriter::fit_rank_to_groups(Recording& recording) {
+  std::optional<std::set<int>> common;
+  for (const RecordedGroup& group : rank_.groups) {
+    if (group.ranks.empty()) continue;
+    std::set<int> kept;
+    for (const int member : group.ranks) {
+      if (!common || common->contains(member)) kept.insert(member);
+    }
+    common = std::move(kept);
+  }
+  if (!common || common->empty() || common->contains(rank_.rank)) return;
+  rank_.rank = *common->begin();
+  ++recording.notes
+        ["files whose name does not end in their rank, given the first rank in all of their "
+         "groups"];
 }
 
 std::optional<int> RankWriter::add_pause(int waiting, Seconds start) {

@@ -25,6 +25,10 @@ class RankWriter {
   /// dependency, so a pause is taken to follow whatever ended last before `start`.
   void add_timed(std::span<Operation> operations, Seconds start, Seconds end);
 
+  /// For a rank that only its file's name gives: if that is not in all of its groups, takes the
+  /// first that is.
+  void fit_rank_to_groups(Recording& recording);
+
   RecordedRank& rank() { return rank_; }
 
  private:
