@@ -38,7 +38,7 @@ Bytes bytes_of_tensors(JsonElement value) {
 
 class Reader {
  public:
-  explicit Reader(const TraceFile& file) : file_(file) {}
+  explicit Reader(TraceFile& file) : file_(file) {}
 
   Recording read() {
     JsonText(file_).for_each_member(
@@ -173,7 +173,7 @@ class Reader {
     return has_one_handle_ ? nodes_.front().call.group.place : -1;
   }
 
-  const TraceFile& file_;
+  TraceFile& file_;
   Recording recording_;
   std::vector<Node> nodes_;
   std::map<std::string, RecordedGroup> groups_;

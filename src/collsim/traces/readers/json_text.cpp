@@ -26,10 +26,10 @@ std::optional<std::size_t> offset_of_json_fault(std::string_view text) {
 
 }  // namespace
 
-JsonText::JsonText(const TraceFile& file)
-    : file_(&file), text_(file.bytes), parser_(std::make_shared<simdjson::dom::parser>()) {
-  ensure(file.bytes.capacity() >= file.bytes.size() + simdjson::SIMDJSON_PADDING,
-         "a trace file has room behind its bytes");
+JsonText::JsonText(TraceFile& file)
+    : file_(&file), parser_(std::make_shared<simdjson::dom::parser>()) {
+  file.bytes.reserve(file.bytes.size() + simdjson::SIMDJSON_PADDING);
+  text_ = file.bytes;
 }
 
 void JsonText::for_each_member(const VisitMember& visit, std::string_view list,

@@ -18,7 +18,7 @@ class JsonText {
   using VisitMember = std::function<void(std::string_view key, const JsonText& value)>;
   using VisitItem = std::function<void(const JsonText& item)>;
 
-  explicit JsonText(const TraceFile& file);
+  explicit JsonText(TraceFile& file);
 
   /// The items of the member named `list` go to `visit_item`, which saves a pass over them.
   void for_each_member(const VisitMember& visit, std::string_view list = {},

@@ -117,10 +117,11 @@ std::vector<JsonElement> as_list(JsonElement value) {
 
 class Reader {
  public:
-  explicit Reader(const TraceFile& file) : file_(file), counted_to_(file.bytes.data()) {}
+  explicit Reader(TraceFile& file) : file_(file) {}
 
   Trace read() {
     const JsonText root(file_);
+    counted_to_ = root.text().data();
     const Members members = members_of(root);
     required(members, "format", root).read([](JsonElement value) {
       if (as_text(value) != native_trace_format) {
@@ -352,13 +353,13 @@ class Reader {
     if (const auto transit = member_of(value, "transit")) call.transit = as_time(*transit);
   }
 
-  const TraceFile& file_;
+  TraceFile& file_;
   Trace trace_;
   std::map<std::string, int, std::less<>> groups_;
   std::map<std::string, int> streams_;  ///< of the program that is being read
   bool declares_streams_ = false;
   std::int64_t listed_ranks_ = 0;
-  const char* counted_to_;
+  const char* counted_to_ = nullptr;
   std::int64_t line_ = 1;
 };
 

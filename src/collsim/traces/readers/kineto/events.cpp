@@ -139,7 +139,7 @@ Span span_of(JsonElement event) {
 
 class EventReader {
  public:
-  Events read(const TraceFile& file) {
+  Events read(TraceFile& file) {
     bool has_events = false;
     const JsonText root(file);
     root.for_each_member(
@@ -265,7 +265,7 @@ class EventReader {
 
 }  // namespace
 
-Events read_events(const TraceFile& file) {
+Events read_events(TraceFile& file) {
   return EventReader().read(file);
 }
 

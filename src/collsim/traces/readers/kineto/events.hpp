@@ -68,6 +68,6 @@ struct Events {
   std::map<std::string, std::int64_t> notes;
 };
 
-Events read_events(const TraceFile& file);
+Events read_events(TraceFile& file);
 
 }  // namespace collsim::traces::profiler
