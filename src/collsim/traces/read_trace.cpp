@@ -99,9 +99,13 @@ std::vector<TraceCandidate> survey_paths(std::span<const std::string> paths,
       candidate.format = trace_format_of(*candidate.piped);
       return;
     }
-    const traces::TraceFile head = traces::load_head(candidate.path);
-    candidate.format =
-        wanted != nullptr && wanted->recognises(head) ? wanted : trace_format_of(head);
+    // Most files show their format at once.
+    for (const Bytes size : {64 * KiB, traces::TraceFile::head_size}) {
+      const traces::TraceFile head = traces::load_head(candidate.path, size);
+      const bool is_wanted = wanted != nullptr && wanted->recognises(head);
+      candidate.format = is_wanted ? wanted : trace_format_of(head);
+      if (candidate.format != nullptr || std::ssize(head.bytes) < size) break;
+    }
   });
   return candidates;
 }

@@ -59,19 +59,29 @@ std::optional<std::pair<std::size_t, std::size_t>> next_agreement(CallMarks know
   return std::nullopt;
 }
 
-Partners partners_by_order(CallMarks known, CallMarks other) {
+/// Where the records part, they are taken up again at the nearest `run` calls that agree. That is
+/// better evidence than one call, but where many are lost there may be no such run.
+Partners partners_by_order(CallMarks known, CallMarks other, std::size_t run = 4) {
+  constexpr std::size_t longest_detour = 16;
   Partners partners(other.size(), -1);
   for (std::size_t k = 0, o = 0; k < known.size() && o < other.size();) {
     if (marks_agree(known[k], other[o])) {
       partners[o++] = static_cast<int>(k++);
       continue;
     }
-    // A run of calls is better evidence than one, but where many are lost there may be none.
-    const auto cost = [](const auto& passed) { return passed->first + passed->second; };
     const auto single = next_agreement(known.subspan(k), other.subspan(o), 1);
     if (!single) break;
-    const auto run = next_agreement(known.subspan(k), other.subspan(o), 4);
-    const auto [from_known, from_other] = run && cost(run) <= cost(single) + 16 ? *run : *single;
+    const auto longer = next_agreement(known.subspan(k), other.subspan(o), run);
+    const bool is_near =
+        longer && longer->first + longer->second <= single->first + single->second + longest_detour;
+    const auto [from_known, from_other] = is_near ? *longer : *single;
+    if (run > 1) {
+      const Partners passed =
+          partners_by_order(known.subspan(k, from_known), other.subspan(o, from_other), 1);
+      for (std::size_t i = 0; i < passed.size(); ++i) {
+        if (passed[i] >= 0) partners[o + i] = static_cast<int>(k) + passed[i];
+      }
+    }
     k += from_known;
     o += from_other;
   }

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include <re2/re2.h>
+#include <sys/mman.h>
 #include <zlib.h>
 
 #include "collsim/core/text.hpp"
@@ -14,6 +15,16 @@ namespace collsim::traces {
 namespace {
 
 constexpr Bytes room_behind_bytes = 64;
+
+/// Faults on small pages are a good part of what reading a large file costs.
+void reserve_in_huge_pages(std::string& bytes, Bytes size) {
+  bytes.reserve(size);
+#ifdef MADV_HUGEPAGE
+  void* start = bytes.data();
+  std::size_t room = bytes.capacity();
+  if (std::align(2 * MiB, 2 * MiB, start, room) != nullptr) madvise(start, room, MADV_HUGEPAGE);
+#endif
+}
 
 /// Reads until `enough` bytes are held. Returns the fault that ended the file early, if any.
 std::string read_until(const std::string& path, Bytes enough, TraceFile& file) {
@@ -28,7 +39,8 @@ std::string read_until(const std::string& path, Bytes enough, TraceFile& file) {
   constexpr Bytes block = 256 * KiB;
   std::error_code unknown;
   const auto stored = static_cast<Bytes>(std::filesystem::file_size(path, unknown));
-  if (!unknown) file.bytes.reserve(std::min(stored, enough) + block + room_behind_bytes);
+  if (!unknown)
+    reserve_in_huge_pages(file.bytes, std::min(stored, enough) + block + room_behind_bytes);
   for (Bytes read = block; read == block && std::ssize(file.bytes) < enough;) {
     const std::size_t held = file.bytes.size();
     file.bytes.resize(held + block);
@@ -60,9 +72,9 @@ TraceFile load_trace_file(const std::string& path) {
   return file;
 }
 
-TraceFile load_head(const std::string& path) {
+TraceFile load_head(const std::string& path, Bytes size) {
   TraceFile file;
-  read_until(path, TraceFile::head_size, file);
+  read_until(path, size, file);
   return file;
 }
 

@@ -11,7 +11,7 @@ inline constexpr Bytes largest_trace_file = 4 * GiB - 1;
 TraceFile load_trace_file(const std::string& path);
 
 /// Reads no more than `TraceFile::head()` gives, or as much of that as is intact.
-TraceFile load_head(const std::string& path);
+TraceFile load_head(const std::string& path, Bytes size = TraceFile::head_size);
 
 /// For a message on a damaged file: the rank and last operation that its intact part names in
 /// JSON, as " (rank 3, after 'aten::mm')", or nothing.

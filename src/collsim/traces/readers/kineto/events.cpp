@@ -1,6 +1,7 @@
 #include "collsim/traces/readers/kineto/events.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include <re2/re2.h>
@@ -137,6 +138,17 @@ Span span_of(JsonElement event) {
   return {start, start + time("dur", 864e8)};
 }
 
+/// Tells most of the events that do not matter, by how PyTorch lays them out, without parsing them.
+bool is_plainly_irrelevant(std::string_view event) {
+  const std::string_view members = trim(event.substr(event.starts_with('{') ? 1 : 0));
+  constexpr std::array<std::string_view, 5> starts{
+      R"("ph": "f")", R"("ph": "s")", R"("ph": "X", "cat": "python_function")",
+      R"("ph": "X", "cat": "cpu_op", "name": "aten::)",
+      R"("ph": "X", "cat": "cpu_op", "name": "autograd::)"};
+  return std::ranges::any_of(starts,
+                             [&](std::string_view start) { return members.starts_with(start); });
+}
+
 class EventReader {
  public:
   Events read(TraceFile& file) {
@@ -150,6 +162,7 @@ class EventReader {
         "traceEvents",
         [&](const JsonText& text) {
           has_events = true;
+          if (is_plainly_irrelevant(text.text())) return;
           text.read([&](JsonElement event) { read_event(event); });
         });
     if (!has_events) root.fail(R"(there are no "traceEvents". Profile at least one step)");

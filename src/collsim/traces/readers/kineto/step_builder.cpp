@@ -78,13 +78,24 @@ class StepBuilder {
     add_calls_until(events_.steps ? events_.steps->end : never);
     if (events_.steps) {
       advance(events_.step_thread, events_.steps->end, "end of step");
-      program().measured_step = microseconds(events_.steps->end - events_.steps->start);
+      measure_step(*events_.steps);
     }
     return std::move(recording_);
   }
 
  private:
   Program& program() { return recording_.ranks.front().program; }
+
+  /// ProfilerStep is the host's. A GPU that runs behind it is part of the step all the same.
+  void measure_step(Span steps) {
+    double end = steps.end;
+    for (const DeviceWork& work : events_.work) end = std::max(end, work.end);
+    program().measured_step = microseconds(end - origin_);
+    if (end - origin_ > 1.01 * (steps.end - steps.start)) {
+      ++recording_
+            .notes["ranks whose GPU works outside ProfilerStep, measured to the end of that work"];
+    }
+  }
 
   const RuntimeCall* launch_of(const DeviceWork& work) const {
     const auto found = launches_.find(work.correlation);
