@@ -16,6 +16,7 @@ int multiprocessors_of(const Device& gpu) {
                                                            {"sm100", 148},
                                                            {"sm120", 188},
                                                            {"gfx942", 304}});
+  if (gpu.multiprocessors > 0) return gpu.multiprocessors;
   const auto found = std::ranges::find(usual, gpu.model, &Named<int>::name);
   return found == usual.end() ? 0 : found->value;
 }

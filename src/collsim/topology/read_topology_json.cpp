@@ -80,6 +80,10 @@ class NodeTypeReader {
       device.port = read_port(entry);
     } else if (device.kind == DeviceKind::cpu) {
       entry.allow_only({"name", "kind", "model", "ranks", "source"});
+    } else if (device.kind == DeviceKind::gpu) {
+      entry.allow_only({"name", "kind", "model", "multiprocessors", "source"});
+      if (const auto count = entry.find("multiprocessors"))
+        device.multiprocessors = count->count(1, 65'536);
     } else {
       entry.allow_only({"name", "kind", "model", "source"});
     }

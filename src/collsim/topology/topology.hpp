@@ -53,6 +53,7 @@ struct Device {
   std::string model;
   Port port;
   std::string source;
+  int multiprocessors = 0;  ///< of a GPU; 0 is the usual number for its model
 
   friend bool operator==(const Device&, const Device&) = default;
 };

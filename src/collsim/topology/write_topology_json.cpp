@@ -17,6 +17,7 @@ std::string written(Seconds time) {
 Json device_json(const Device& device) {
   Json entry{{"name", device.name}, {"kind", device_kind_names().name_of(device.kind)}};
   if (!device.model.empty()) entry["model"] = device.model;
+  if (device.multiprocessors > 0) entry["multiprocessors"] = device.multiprocessors;
   if (device.kind == DeviceKind::nic) {
     entry["bandwidth"] = written(device.port.bandwidth);
     entry["count"] = device.port.count;
