@@ -187,6 +187,15 @@ TEST_F(Workload, ChannelsTakeMultiprocessorsFromDeviceComputeOnly) {
   EXPECT_NEAR(step.exposed.count(), 0, nanosecond);
 }
 
+TEST_F(Workload, ATopologyStatesItsOwnMultiprocessors) {
+  system.topology =
+      read_topology_json({"mine.json", write_topology_json(load_preset("h100-nvlink-pairs"))});
+  const Step step = run(job_of_all(2, {work(100 * ms), all_reduce(64 * MiB, 0, 1)}));
+  const StepCall& call = step.calls[0];
+  EXPECT_NEAR(step.total.count(), (100 * ms + call.transit * call.price->channels / 114).count(),
+              nanosecond);
+}
+
 TEST_F(Workload, CapturedComputeIsNotSlowedTwice) {
   Trace trace =
       job_of_all(8, {timed(work(ms), {}, 100 * ms), timed(all_reduce(GiB, 0, 1), {}, 60 * ms)});
@@ -232,8 +241,7 @@ TEST_F(Workload, SaysWhatItAssumes) {
   EXPECT_NEAR(step.calls[2].transit.count(), 1e-3, nanosecond);
   EXPECT_NEAR(step.calls[3].transit.count(), 1e-6, nanosecond);
   EXPECT_THAT(warnings,
-              ElementsAre(HasSubstr("7 ranks without a program"), HasSubstr("latency alone"),
-                          HasSubstr("given the measured time")));
+              ElementsAre(HasSubstr("latency alone"), HasSubstr("given the measured time")));
 }
 
 TEST_F(Workload, ABatchOfSendsAndReceivesStartsTogether) {
@@ -327,6 +335,8 @@ TEST_F(Workload, MoreDataParallelRanksMatchAPlanWithThem) {
               total(generate_step(toy_model, {.data = 8, .tensor = 4})), nanosecond);
   EXPECT_THAT([&] { total(small, {.data_parallel = 3}); }, RefusesWith("a multiple of 2"));
   EXPECT_THAT([&] { total(small, {.data_parallel = 16}); }, RefusesWith("Raise --nodes"));
+  const Trace no_replicas = generate_step(toy_model, {.tensor = 4});
+  EXPECT_THAT([&] { total(no_replicas, {.data_parallel = 8}); }, RefusesWith("--data-group"));
 }
 
 TEST_F(Workload, BucketsAreCutAnewAndWaitForTheirLastByte) {

@@ -55,8 +55,8 @@ class Options {
   }
 
   Options& measurements() {
-    list("FILE", "", given_.files,
-         "Measurements, such as nccl-tests logs, or a trace; - is standard input", true)
+    list("FILE", "", given_.files, "Measurements, such as nccl-tests logs; - is standard input",
+         true)
         .required();
     value("--format", "NAME", given_.format, "Their format, where the content leaves it open");
     return value("--collective", "C", given_.collective,
@@ -151,12 +151,14 @@ void declare_predictions(CLI::App& app, Arguments& given) {
       .tables()
       .step()
       .system();
-  Options(app, given, compare, "compare", "Set predicted beside measured time",
+  Options(app, given, compare, "compare",
+          "Set predicted beside measured time, for benchmarks or a trace",
           "compare all_reduce.log --topology dgx-a100")
       .measurements()
       .tables()
       .system();
-  Options(app, given, calibrate, "calibrate", "Fit a profile's physical parameters to measurements",
+  Options(app, given, calibrate, "calibrate",
+          "Fit a profile's physical parameters to benchmarks or a trace",
           "calibrate *.log --topology dgx-a100 -o site.json")
       .value("-o,--output", "PROFILE", given.output, "The profile to write")
       .required()

@@ -58,7 +58,6 @@ class TimelineWriter {
     }
   }
 
-  bool is_empty() const { return events_.empty(); }
   std::string text() const { return "{\"traceEvents\":[" + events_ + "\n]}\n"; }
 
  private:
@@ -135,16 +134,19 @@ std::string write_timeline(const Trace& measured, const Step* step, Warnings& wa
   const std::vector<int> programs = programs_by_rank(measured);
   Seconds origin = Seconds::max();
   for (const Program& program : measured.programs) origin = std::min(origin, program.start);
+  const auto has_times = [](const Program& one) {
+    return std::ranges::any_of(one.operations, was_timed);
+  };
+  if (step == nullptr && std::ranges::none_of(measured.programs, has_times)) {
+    throw InputError(
+        "the trace does not say when its operations ran. `collsim simulate --trace ... --timeline "
+        "FILE` draws the predicted times");
+  }
   TimelineWriter writer;
   for (const int rank : ranks_to_show(step != nullptr ? *step->trace : measured, step, warnings)) {
     if (step != nullptr) writer.add_predicted(*step, rank);
     if (rank < measured.ranks && programs[rank] >= 0)
       writer.add_measured(measured, measured.programs[programs[rank]], rank, origin);
-  }
-  if (writer.is_empty()) {
-    throw InputError(
-        "the trace does not say when its operations ran. `collsim simulate --trace ... --timeline "
-        "FILE` draws the predicted times");
   }
   return writer.text();
 }

@@ -1,7 +1,6 @@
 #include "collsim/simulator/workload/accounting.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "collsim/simulator/workload/coverage.hpp"
 

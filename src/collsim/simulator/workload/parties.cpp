@@ -1,8 +1,6 @@
 #include "collsim/simulator/workload/parties.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <unordered_set>
 
 namespace collsim::workload {
 namespace {

@@ -15,7 +15,6 @@ void say_assumptions(const Step& step, Warnings& warnings) {
   const auto say = [&](std::int64_t count, std::string_view noun, std::string_view assumption) {
     if (count > 0) warn_once(warnings, fmt::format("{} {}", counted(count, noun), assumption));
   };
-  const std::int64_t unrecorded = std::ranges::count(step.alike_of, -1);
   std::int64_t timed_without_size = 0;
   std::int64_t without_size = 0;
   std::int64_t without_time = 0;
@@ -28,7 +27,6 @@ void say_assumptions(const Step& step, Warnings& warnings) {
       without_time += copies;
     }
   }
-  say(unrecorded, "rank", "without a program: taken to arrive at each call with the others");
   say(without_size, "call", "without a size: taken to be as small as can be, so latency alone");
   if (step.has_measured_transit) {
     say(without_time, "call", "without a measured transit: predicted instead");

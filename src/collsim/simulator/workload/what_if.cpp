@@ -1,7 +1,6 @@
 #include "collsim/simulator/workload/what_if.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include <fmt/format.h>
 
@@ -13,10 +12,22 @@ namespace collsim {
 namespace workload {
 namespace {
 
-bool has_data_parallel_name(const Group& group) {
-  return std::ranges::any_of(split(group.name, "_- "), [](std::string_view word) {
-    return lower(word) == "dp" || lower(word) == "edp" || lower(word) == "data";
+bool is_named(const Group& group, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(split(group.name, "_- "), [&](std::string_view word) {
+    return std::ranges::count(words, lower(word)) > 0;
   });
+}
+
+bool has_data_parallel_name(const Group& group) {
+  return is_named(group, {"dp", "edp", "data"});
+}
+
+bool has_expert_name(const Group& group) {
+  return is_named(group, {"ep", "edp", "expert"});
+}
+
+bool has_model_parallel_name(const Group& group) {
+  return is_named(group, {"tp", "pp", "cp", "ep", "tensor", "pipeline", "context", "expert"});
 }
 
 int widest_of(const Group& group) {
@@ -42,10 +53,34 @@ std::vector<bool> data_groups_of(const Trace& trace, const WhatIf& what_if) {
     throw unknown_name("group", name, known);
   }
   if (!what_if.data_groups.empty() || choose(has_data_parallel_name) ||
-      choose([&](const Group& group) { return widest_of(group) == trace.ranks; })) {
+      choose([&](const Group& group) {
+        return widest_of(group) == trace.ranks && !has_model_parallel_name(group);
+      })) {
     return chosen;
   }
-  throw InputError("no group of the trace is plainly data-parallel. Name one with --data-group");
+  throw InputError(
+      "no group of the trace is plainly data-parallel. Name one with --data-group, or give a trace "
+      "with two data-parallel ranks or more");
+}
+
+void say_what_is_data_parallel(const Trace& trace, const std::vector<bool>& is_data,
+                               const WhatIf& what_if, Warnings& warnings) {
+  bool has_expert_replicas = false;
+  for (std::size_t g = 0; g < is_data.size(); ++g) {
+    const Group& group = trace.groups[g];
+    if (!is_data[g]) continue;
+    has_expert_replicas |= has_expert_name(group);
+    if (!what_if.data_groups.empty() || has_data_parallel_name(group)) continue;
+    warn_once(warnings, fmt::format("group {} holds every rank, and is taken to be data-parallel. "
+                                    "--data-group names another",
+                                    quote(group.name)));
+  }
+  if (what_if.data_parallel > 0 && !has_expert_replicas &&
+      std::ranges::any_of(trace.groups, has_expert_name)) {
+    warn_once(warnings,
+              "the trace's experts have no replicas, so its copies do not reduce their "
+              "gradients either. Generate the larger step instead");
+  }
 }
 
 int copies_for(const Trace& trace, const std::vector<bool>& is_data, int wanted) {
@@ -154,6 +189,7 @@ int ranks_under(const Trace& trace, const WhatIf& what_if) {
 Trace changed_by(Trace trace, const WhatIf& what_if, Warnings& warnings) {
   if (what_if.changes_calls()) {
     std::vector<bool> is_data = workload::data_groups_of(trace, what_if);
+    workload::say_what_is_data_parallel(trace, is_data, what_if, warnings);
     if (what_if.bucket_size > 0 && !workload::rebucket(trace, is_data, what_if.bucket_size)) {
       warn_once(warnings,
                 "--bucket-size changes nothing: no data-parallel group reduces gradients. "

@@ -17,8 +17,11 @@ void check_training_plan(const ModelShape& model, const TrainingPlan& plan) {
     throw InputError("layers times micro-batches are past the limit of {}. Lower --micro-batches",
                      most_passes);
   }
-  if (!(plan.efficiency > 0 && plan.efficiency <= 1 && plan.peak_flops > 0)) {
-    throw InputError("give an --efficiency above 0, up to 1, and a --peak-tflops above 0");
+  if (constexpr double least_flops = 1e9; !(plan.efficiency > 0 && plan.efficiency <= 1 &&
+                                            plan.peak_flops * plan.efficiency >= least_flops)) {
+    throw InputError(
+        "give an --efficiency above 0, up to 1, and a --peak-tflops that leaves at least 1 "
+        "GFLOP/s");
   }
   const auto check_divides = [](std::string_view flag, int parts, int whole, std::string_view of) {
     if (whole % parts == 0) return;
