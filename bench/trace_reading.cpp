@@ -1,5 +1,6 @@
 // How fast Kineto's JSON is read, and in how much memory, as the number of rank files grows. One
-// real rank's file is unpacked and copied for each rank. Each row runs in a process of its own.
+// real rank's file is unpacked and copied for each rank. Each row runs in a process of its own,
+// and gives the best of five times.
 // usage: bench_trace_reading [KINETO_FILE [MOST_FILES]]
 
 #include <chrono>
@@ -40,6 +41,16 @@ void write_ranks(const std::string& source, const std::string& folder, int ranks
   }
 }
 
+Bytes bytes_held_by(const Trace& trace) {
+  std::size_t bytes = 0;
+  for (const Program& program : trace.programs) {
+    for (const Operation& operation : program.operations) {
+      bytes += sizeof operation + operation.name.size() + operation.after.size() * sizeof(int);
+    }
+  }
+  return static_cast<Bytes>(bytes);
+}
+
 void measure_reading(const std::string& folder, int files) {
   std::vector<std::string> paths;
   double megabytes = 0;
@@ -47,23 +58,24 @@ void measure_reading(const std::string& folder, int files) {
     paths.push_back(rank_path(folder, rank));
     megabytes += static_cast<double>(std::filesystem::file_size(paths.back())) / 1e6;
   }
-  Warnings warnings;
-  const auto start = std::chrono::steady_clock::now();
-  const Trace trace = read_trace(paths, "", warnings);
-  const Seconds wall = std::chrono::steady_clock::now() - start;
-  const double cpu_seconds = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
-  double kept = 0;
-  for (const Program& program : trace.programs) {
-    for (const Operation& operation : program.operations) {
-      kept += static_cast<double>(sizeof operation + operation.name.size() +
-                                  operation.after.size() * sizeof(int));
-    }
+  Seconds wall = Seconds::max();
+  double cpu_seconds = wall.count();
+  Bytes kept = 0;
+  for (int repeat = 0; repeat < 5; ++repeat) {
+    Warnings warnings;
+    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t cpu_start = std::clock();
+    const Trace trace = read_trace(paths, "", warnings);
+    cpu_seconds =
+        std::min(cpu_seconds, static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC);
+    wall = std::min<Seconds>(wall, std::chrono::steady_clock::now() - start);
+    kept = bytes_held_by(trace);
   }
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   fmt::print("{:>5} {:>8.0f} {:>9.0f} {:>8.0f} {:>8.0f} {:>9.0f}\n", files, megabytes,
              megabytes / cpu_seconds, megabytes / wall.count(),
-             static_cast<double>(usage.ru_maxrss * KiB) / 1e6, kept / 1e6);
+             static_cast<double>(usage.ru_maxrss * KiB) / 1e6, static_cast<double>(kept) / 1e6);
 }
 
 template <typename Work>
@@ -108,7 +120,7 @@ int main(int argc, char** argv) try {
     fmt::print("skipped: COLLSIM_DATA is absent\n");
     return 0;
   }
-  const int most_files = argc > 2 ? collsim::parse_count(argv[2], "MOST_FILES", 1, 4096) : 32;
+  const int most_files = argc > 2 ? collsim::parse_count(argv[2], "MOST_FILES", 1, 4096) : 16;
   return collsim::print_reading_table(source, most_files) ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

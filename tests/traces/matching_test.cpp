@@ -1,3 +1,6 @@
+#include <random>
+#include <set>
+
 #include <zlib.h>
 
 #include "collsim/traces/matching/assemble.hpp"
@@ -48,6 +51,53 @@ TEST(Matching, RecordsThatEachRankLostAreFoundOnTheOthers) {
                                         untimed_rank(1, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10}),
                                         untimed_rank(2, {1, 1, 2, 3, 4, 5, 6, 7, 9})})),
               ElementsAre(1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10));
+}
+
+/// Four ranks that each lost a fifth of one run's records: collectives in two groups, and messages.
+/// Sizes tell the calls apart.
+std::vector<traces::RecordedFile> lossy_run(unsigned seed, bool is_timed, std::set<Bytes>& kept) {
+  std::mt19937 random(seed);
+  std::vector<traces::RecordedFile> files;
+  for (int rank = 0; rank < 4; ++rank) {
+    files.push_back(untimed_rank(rank, {}, {"pair", {rank / 2 * 2, rank / 2 * 2 + 1}}));
+    files.back().recording.ranks[0].groups.push_back({"all", {0, 1, 2, 3}});
+  }
+  double end = 0;
+  for (int call = 0; call < 40; ++call) {
+    const int sort = static_cast<int>(random() % 3);
+    end += static_cast<double>(100 + random() % 900);
+    for (int rank = 0; rank < 4; ++rank) {
+      if (call > 0 && call < 39 && random() % 5 == 0) continue;
+      Operation operation{
+          .kind = OperationKind::collective,
+          .communication = {.group = sort % 2, .size = 2 * call + (sort == 1 ? 0 : rank / 2)}};
+      if (sort == 2) {
+        operation.kind = rank % 2 == 0 ? OperationKind::send : OperationKind::receive;
+        operation.communication.peer = 1 - rank % 2;
+      }
+      if (is_timed) {
+        operation.start = microseconds(end - 50);
+        operation.duration = microseconds(50);
+      }
+      kept.insert(*operation.communication.size);
+      traces::RecordedRank& own = files[rank].recording.ranks[0];
+      if (!is_timed) own.sequences[static_cast<int>(own.program.operations.size())] = call;
+      own.program.operations.push_back(operation);
+    }
+  }
+  return files;
+}
+
+TEST(Matching, WhateverIsLostEveryCallIsThereOnce) {
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    std::set<Bytes> kept;
+    const Trace trace = assembled(lossy_run(seed, seed % 2 == 0, kept));
+    std::multiset<Bytes> found;
+    for (const CallSeries& series : list_calls(trace)) {
+      for (const TraceCall& call : series.calls) found.insert(*call.size);
+    }
+    ASSERT_EQ(found, std::multiset(kept.begin(), kept.end())) << "seed " << seed;
+  }
 }
 
 TEST(Matching, NumbersTellEqualCallsApart) {
@@ -153,6 +203,18 @@ TEST_F(Folders, WindowsThatAreAStepApartAreToldByTheirTimes) {
   EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("4 calls ran outside the window"),
                                           HasSubstr("rank0.json: rank 0, operation 1"))));
   expect_round_trip(trace, folder);
+}
+
+TEST_F(Folders, CallsThatRanTogetherMustHaveOneSize) {
+  for (const int rank : {0, 1}) {
+    KinetoFile file(rank, 2, rank * 5e6);
+    for (int call = 1; call < 7; ++call) {
+      file.all_reduce(call == 3 ? 10 + rank : 1, call * call * 200, call * call * 200 + 100);
+    }
+    put_rank(rank, file);
+  }
+  EXPECT_THAT(reading(folder), RefusesWith("rank0.json: rank 0, operation 5", "has 40 bytes",
+                                           "rank1.json: rank 1", "has 44"));
 }
 
 TEST_F(Folders, AMissingRankIsNamedAndTheRestIsRead) {

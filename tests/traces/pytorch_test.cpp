@@ -72,6 +72,13 @@ TEST_F(Kineto, WorkThatOverlapsACallDoesNotWaitForIt) {
   EXPECT_NEAR(step_us(file, 2000), 3000, 1e-6);
 }
 
+TEST_F(Kineto, AStepLastsUntilItsLastKernelEnds) {
+  KinetoFile file(0, 1);
+  file.kernel("gemm", 7, 95, 100, 3000);
+  file.step(0, 300);
+  EXPECT_EQ(trace_of(file).programs.at(0).measured_step, microseconds(3000));
+}
+
 TEST_F(Kineto, RecordedWaitsAreFollowed) {
   KinetoFile file(0, 2);
   file.step(0, 400);

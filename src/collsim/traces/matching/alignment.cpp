@@ -18,6 +18,13 @@ bool marks_agree(const CallMark& a, const CallMark& b) {
   return a.verb == b.verb && (!a.size || !b.size || a.size == b.size);
 }
 
+/// Whether two records can be of one call, by their times.
+bool marks_overlap(const CallMark& known, const CallMark& other, Seconds offset) {
+  return !known.end || !other.end ||
+         abs(*known.end - *other.end - offset) <=
+             std::min(known.duration, other.duration) + 2 * spread_of_ends;
+}
+
 std::ptrdiff_t count_partners(const Partners& partners) {
   return std::ssize(partners) - std::ranges::count(partners, -1);
 }
@@ -93,8 +100,8 @@ Partners partners_at_offset(CallMarks known, CallMarks other, Seconds offset) {
   Partners partners(other.size(), -1);
   for (std::size_t k = 0, o = 0; k < known.size() && o < other.size();) {
     const Seconds apart = *known[k].end - *other[o].end - offset;
-    const Seconds overlap = std::min(known[k].duration, other[o].duration) + 2 * spread_of_ends;
-    if (marks_agree(known[k], other[o]) && (!known[k].ends_together || abs(apart) <= overlap)) {
+    if (marks_agree(known[k], other[o]) &&
+        (!known[k].ends_together || marks_overlap(known[k], other[o], offset))) {
       // Clocks drift.
       if (abs(apart) <= 2 * spread_of_ends) offset += apart / 4;
       partners[o++] = static_cast<int>(k++);
@@ -118,6 +125,27 @@ double coincidence(CallMarks known, CallMarks other, const Partners& partners) {
     score += 1 / (1 + abs(*partner.end - *other[o].end - offset) / spread);
   }
   return std::max(score - 1, 0.0);
+}
+
+/// Whether the records hold the same calls one for one, though some disagree. They do not if
+/// `partners` explains more of them, or if the odd ones alone ran at different times.
+bool are_same_but_for_faults(CallMarks known, CallMarks other, const Partners& partners) {
+  if (known.size() != other.size()) return false;
+  const Seconds offset = clock_offset(known, other, partners).value_or(Seconds{});
+  std::ptrdiff_t agreeing = 0;
+  std::ptrdiff_t agreeing_apart = 0;
+  bool has_odd_apart = false;
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    const bool is_apart = !marks_overlap(known[i], other[i], offset);
+    if (marks_agree(known[i], other[i])) {
+      ++agreeing;
+      agreeing_apart += is_apart ? 1 : 0;
+    } else {
+      has_odd_apart = has_odd_apart || is_apart;
+    }
+  }
+  const bool times_tell = agreeing > 1 && agreeing_apart <= agreeing / 10;
+  return agreeing >= count_partners(partners) && !(times_tell && has_odd_apart);
 }
 
 /// Tries the offsets at which a few of `other`'s calls meet their nearest likes.
@@ -151,10 +179,8 @@ Partners align_calls(CallMarks known, CallMarks other, bool must_agree) {
   Partners partners = partners_by_order(known, other);
   const bool is_whole =
       known.size() == other.size() && count_partners(partners) == std::ssize(other);
-  if (must_agree && known.size() == other.size()) {
-    const std::ptrdiff_t agreeing = std::inner_product(known.begin(), known.end(), other.begin(),
-                                                       std::ptrdiff_t{0}, std::plus{}, marks_agree);
-    if (agreeing >= count_partners(partners)) std::iota(partners.begin(), partners.end(), 0);
+  if (must_agree && !is_whole && are_same_but_for_faults(known, other, partners)) {
+    std::iota(partners.begin(), partners.end(), 0);
   }
   if (known.empty() || !all_have(&CallMark::end)) return partners;
 

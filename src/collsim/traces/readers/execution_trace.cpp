@@ -57,7 +57,7 @@ class Reader {
 
  private:
   void read_node(JsonElement node) {
-    const std::string_view name = string_in(node, "name");
+    const std::string_view name = trim(string_in(node, "name"));
     if (name == "record_param_comms") {
       read_call(node);
     } else if (name == "## process_group:init ##") {

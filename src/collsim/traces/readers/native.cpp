@@ -286,7 +286,7 @@ class Reader {
 
   Operation operation_of(JsonElement value, Program& program) {
     Operation operation;
-    const std::string_view verb = string_in(value, "op");
+    const std::string verb = lower(trim(string_in(value, "op")));
     if (verb == "compute") {
       allow_only(value, {"op", "id", "name", "stream", "after", "duration", "start"});
       required(value, "duration");

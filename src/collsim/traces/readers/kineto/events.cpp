@@ -1,7 +1,6 @@
 #include "collsim/traces/readers/kineto/events.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include <re2/re2.h>
@@ -141,12 +140,17 @@ Span span_of(JsonElement event) {
 /// Tells most of the events that do not matter, by how PyTorch lays them out, without parsing them.
 bool is_plainly_irrelevant(std::string_view event) {
   const std::string_view members = trim(event.substr(event.starts_with('{') ? 1 : 0));
-  constexpr std::array<std::string_view, 5> starts{
-      R"("ph": "f")", R"("ph": "s")", R"("ph": "X", "cat": "python_function")",
-      R"("ph": "X", "cat": "cpu_op", "name": "aten::)",
-      R"("ph": "X", "cat": "cpu_op", "name": "autograd::)"};
-  return std::ranges::any_of(starts,
-                             [&](std::string_view start) { return members.starts_with(start); });
+  const auto has = [&](std::string_view start, std::initializer_list<std::string_view> sequels) {
+    return members.starts_with(start) && std::ranges::any_of(sequels, [&](std::string_view sequel) {
+             return members.substr(start.size()).starts_with(sequel);
+           });
+  };
+  return has(R"("ph": ")", {R"(f")", R"(s")", R"(X", "cat": "python_function")"}) ||
+         has(R"("ph": "X", "cat": "cpu_op", "name": ")", {"aten::", "autograd::"}) ||
+         // These neither launch nor wait.
+         has(R"("ph": "X", "cat": "cuda_runtime", "name": "cuda)",
+             {"Occupancy", "Func", "EventQuery", "StreamGet", "StreamIs", "DeviceGet", "Peek",
+              "Pointer"});
 }
 
 class EventReader {
