@@ -34,15 +34,28 @@ unsigned spread(unsigned number, unsigned choices) {
   return reversed;
 }
 
-/// A NIC that is part of one accelerator can serve the others only through it, in both directions.
-bool is_behind_owner(const NodeRoutes& routes, int gpu, int nic) {
-  const int owner = routes.owner_of(nic);
-  return owner >= 0 && routes.graph().reach(gpu, nic).type == PathType::none &&
-         routes.graph().reach(gpu, owner).type == PathType::nvl;
+/// The GPU through which `gpu` must reach a NIC that it has no path to, in both directions, or -1.
+/// Such a NIC is part of another accelerator, or lies in another node of the NVLink domain.
+int gateway_to(const NodeRoutes& routes, int gpu, int nic) {
+  const NodeGraph& graph = routes.graph();
+  if (graph.reach(gpu, nic).type != PathType::none) return -1;
+  const auto relays = [&](int other) {
+    return other >= 0 && graph.reach(gpu, other).type == PathType::nvl &&
+           graph.reach(other, nic).type != PathType::none;
+  };
+  if (relays(routes.owner_of(nic))) return routes.owner_of(nic);
+  const auto found = std::ranges::find_if(routes.gpus(), relays);
+  return found != routes.gpus().end() ? *found : -1;
 }
 
 LocalRoute as_pxn(LocalRoute route) {
   route.reach.type = PathType::pxn;
+  return route;
+}
+
+/// A way through a gateway is a last resort, unless the gateway could lend the NIC anyway.
+LocalRoute as_detour(LocalRoute route, bool can_lend) {
+  route.reach.type = can_lend ? PathType::pxn : PathType::sys;
   return route;
 }
 
@@ -150,12 +163,17 @@ LocalRoute NodeRoutes::to_nic(int gpu, int nic) const {
       return as_pxn(through(gpu, owner, nic));
     }
   }
-  if (is_behind_owner(*this, gpu, nic)) return as_pxn(through(gpu, owner, nic));
+  if (const int gateway = gateway_to(*this, gpu, nic); gateway >= 0) {
+    return as_detour(through(gpu, gateway, nic), gateway == owner && has_gpudirect(gateway, nic));
+  }
   return has_gpudirect(gpu, nic) ? direct(gpu, nic) : through_host(gpu, nic, gpu);
 }
 
 LocalRoute NodeRoutes::from_nic(int nic, int gpu) const {
-  if (is_behind_owner(*this, gpu, nic)) return as_pxn(through(nic, owners_[nic], gpu));
+  if (const int gateway = gateway_to(*this, gpu, nic); gateway >= 0) {
+    return as_detour(through(nic, gateway, gpu),
+                     gateway == owners_[nic] && has_gpudirect(gateway, nic));
+  }
   return has_gpudirect(gpu, nic) ? direct(nic, gpu) : through_host(nic, gpu, gpu);
 }
 

@@ -15,6 +15,12 @@ namespace {
 struct HopTime {
   Seconds delay;  ///< from a slice's start to its arrival
   Seconds gap;    ///< between slices
+  Seconds round_trip;
+};
+
+struct LoopTimes {
+  Seconds first;
+  Seconds later;
 };
 
 /// The most that a run of up to `length` hops which includes `centre` can add up to.
@@ -97,17 +103,34 @@ class RingStream : public Stream {
         hop.delay += service;
         hop.gap = std::max(hop.gap, service);
       }
-      hop.gap = windowed_gap(hop.gap, hop.delay + cost.flight, cut_.window, slices_);
+      hop.round_trip = hop.delay + cost.flight;
       hops.push_back(hop);
     }
     const Seconds unload = service_time(price(channel, 0, 0).legs.front(), loads, slices);
-    return longest_path(hops, slowest_block, unload);
+    if (cut_.chunks == 1) return single_loop(hops, slowest_block, unload);
+    for (HopTime& hop : hops) hop.gap = windowed_gap(hop.gap, hop.round_trip, cut_.window, slices_);
+    const LoopTimes loop = longest_path(hops, steps_, slowest_block, unload);
+    return loop.first + (cut_.chunks - 1) * loop.later;
   }
 
-  Seconds longest_path(const std::vector<HopTime>& hops, Seconds slowest_block,
-                       Seconds unload) const {
+  /// A full window holds a path for a whole window's steps, so the longest meets none or all.
+  Seconds single_loop(const std::vector<HopTime>& hops, Seconds slowest_block,
+                      Seconds unload) const {
+    const Seconds flowing = longest_path(hops, steps_, slowest_block, unload).first;
+    const int steps_in_window = cut_.window / cut_.slices_in_chunk;
+    const int stalls = steps_in_window > 0 ? (steps_ - 1) / steps_in_window : 0;
+    if (stalls == 0) return flowing;
+    const Seconds stall = std::ranges::max(hops, {}, &HopTime::round_trip).round_trip;
+    return std::max(
+        flowing,
+        stalls * stall +
+            longest_path(hops, steps_ - stalls * steps_in_window, slowest_block, unload).first);
+  }
+
+  LoopTimes longest_path(const std::vector<HopTime>& hops, int steps, Seconds slowest_block,
+                         Seconds unload) const {
     const int in_chunk = cut_.slices_in_chunk;
-    const double in_loop = 1.0 * steps_ * in_chunk;
+    const double in_loop = 1.0 * steps * in_chunk;
     const Seconds gap = std::ranges::max(hops, {}, &HopTime::gap).gap;
     std::vector<Seconds> gains;
     Seconds lap_gain{};
@@ -121,14 +144,12 @@ class RingStream : public Stream {
     }
     const Seconds base = in_loop * gap + (in_chunk - 1) * std::max(gap, unload) + unload;
     const Seconds busy_block = in_loop * slowest_block + in_chunk * unload;
-    const Seconds first_loop = std::max(busy_block, base + best_run(gains, centre, steps_));
     // In each later loop a path stays put, or moves to the next slowest hop, or moves at every
     // step.
-    const double hops_between_slowest = std::min(1.0 * steps_, 1.0 * ranks_ / slowest_hops);
-    const Seconds later_loop =
-        std::max({busy_block, in_loop * gap, base + lap_gain * hops_between_slowest / ranks_,
-                  base + lap_gain * steps_ / ranks_});
-    return first_loop + (cut_.chunks - 1) * later_loop;
+    const double hops_between_slowest = std::min(1.0 * steps, 1.0 * ranks_ / slowest_hops);
+    return {std::max(busy_block, base + best_run(gains, centre, steps)),
+            std::max({busy_block, in_loop * gap, base + lap_gain * hops_between_slowest / ranks_,
+                      base + lap_gain * steps / ranks_})};
   }
 
   const Rings& rings_;
