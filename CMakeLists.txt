@@ -14,6 +14,14 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 set(ZLIB_USE_STATIC_LIBS ON)
 find_library(SQLite3_LIBRARY NAMES libsqlite3.a sqlite3)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12.2's SLP vectoriser miscompiles loops of ours, and it warns falsely of std::string.
+  add_compile_options(-fno-tree-slp-vectorize -Wno-restrict)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Clang warns of what libstdc++ 12's own stable_sort calls.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
+
 find_package(Boost 1.74 REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)

@@ -38,7 +38,7 @@ System hosts(int nodes, int ranks_on_each, std::string algorithm = "") {
 }
 
 /// The time beyond that of an empty call.
-double seconds(const System& system, Collective collective, Bytes size) {
+double mpi_seconds(const System& system, Collective collective, Bytes size) {
   return predict_on(system, collective, size, round_figures()).time.count() - 1e-6;
 }
 
@@ -65,7 +65,7 @@ TEST(Mpi, EveryAlgorithmVerifies) {
 
 TEST(Mpi, SmallCallsPayForEachStep) {
   const auto steps = [](int ranks, const char* algorithm, Collective collective) {
-    return seconds(hosts(ranks, 1, algorithm), collective, 4) / message;
+    return mpi_seconds(hosts(ranks, 1, algorithm), collective, 4) / message;
   };
   // A core that sends and receives makes two calls, which adds 2 us to a step.
   EXPECT_THAT(steps(16, "binomial", broadcast), WithinShare(4, 0.01));
@@ -80,7 +80,7 @@ TEST(Mpi, LargeCallsPayForTheirBytes) {
   const auto buffers = [](int ranks, const char* algorithm, Collective collective) {
     System system = hosts(ranks, 1, algorithm);
     set_hardware(system.topology, "nic.bandwidth", "1Gb/s");
-    return seconds(system, collective, GiB) / (GiB / (wire / 25));
+    return mpi_seconds(system, collective, GiB) / (GiB / (wire / 25));
   };
   EXPECT_THAT(buffers(8, "ring", all_reduce), WithinShare(2 * 7.0 / 8, 0.01));
   EXPECT_THAT(buffers(8, "rabenseifner", all_reduce), WithinShare(2 * 7.0 / 8, 0.01));
@@ -96,26 +96,26 @@ TEST(Mpi, LargeCallsPayForTheirBytes) {
 }
 
 TEST(Mpi, OneCoreCopiesAllThatARankReceives) {
-  EXPECT_THAT(seconds(hosts(1, 2), send, 1000), WithinShare(0.5e-6 + 1000 / core, 0.001));
+  EXPECT_THAT(mpi_seconds(hosts(1, 2), send, 1000), WithinShare(0.5e-6 + 1000 / core, 0.001));
   const Prediction gathered = predict_on(hosts(1, 8, "linear"), gather, GiB, round_figures());
   EXPECT_THAT(gathered.time.count(), WithinShare(GiB / core, 0.001));
   EXPECT_EQ(gathered.bottleneck, "core0 on node 0");
-  EXPECT_THAT(seconds(hosts(1, 8, "linear"), scatter, GiB), WithinShare(GiB / core / 8, 0.001));
+  EXPECT_THAT(mpi_seconds(hosts(1, 8, "linear"), scatter, GiB), WithinShare(GiB / core / 8, 0.001));
 }
 
 TEST(Mpi, OverTcpACoreCopiesInBothDirections) {
   System system = hosts(2, 1);
   set_hardware(system.topology, "nic.bandwidth", "100Gb/s");
-  EXPECT_THAT(seconds(system, send, GiB), WithinShare(GiB / core, 0.001));
-  EXPECT_THAT(seconds(system, sendrecv, GiB), WithinShare(2 * GiB / core, 0.001));
+  EXPECT_THAT(mpi_seconds(system, send, GiB), WithinShare(GiB / core, 0.001));
+  EXPECT_THAT(mpi_seconds(system, sendrecv, GiB), WithinShare(2 * GiB / core, 0.001));
 }
 
 TEST(Mpi, RanksOfAHostShareItsNic) {
   // The last step sends half of the buffer from each of four ranks.
-  EXPECT_THAT(seconds(hosts(2, 4, "recursive_doubling"), all_gather, GiB),
+  EXPECT_THAT(mpi_seconds(hosts(2, 4, "recursive_doubling"), all_gather, GiB),
               WithinShare(3.0 / 8 * GiB / core + 4 * (GiB / wire) / 2, 0.001));
   // Rabenseifner's first two halvings stay in the host, so an eighth from each is left to cross.
-  EXPECT_THAT(seconds(hosts(2, 4, "rabenseifner"), reduce_scatter, GiB),
+  EXPECT_THAT(mpi_seconds(hosts(2, 4, "rabenseifner"), reduce_scatter, GiB),
               WithinShare(3.0 / 4 * GiB / core + 4 * (GiB / wire) / 8, 0.001));
 }
 

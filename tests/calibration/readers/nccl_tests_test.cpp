@@ -10,7 +10,7 @@ using ::testing::Pair;
 
 // busbw / algbw = 1.5 = 2 (n - 1) / n for n = 4.
 const std::string row = "  1000000 250000 float sum -1  20.00 50.00 75.00 0  25.00 40.00 60.00 0\n";
-const std::string header = "# size count type redop root time algbw busbw #wrong\n";
+const std::string log_header = "# size count type redop root time algbw busbw #wrong\n";
 const std::string footer = "# Out of bounds values : 0 OK\n# Avg bus bandwidth : 75\n";
 // A ratio of 1 and a root leave the number of ranks open.
 const std::string broadcast_row = "1000000 250000 float none 0 20.00 50.00 50.00 0\n";
@@ -36,7 +36,7 @@ TEST(NcclTests, TakesWhatTheLogStates) {
       "# nccl-tests version 2.17.8 nccl-headers=22801 nccl-library=22902\n"
       "# Collective test starting: all_reduce_perf\n"
       "# nThread 1 nGpus 1 minBytes 8 graph: 0\n" +
-      devices(4, 2) + header + row + footer);
+      devices(4, 2) + log_header + row + footer);
   EXPECT_EQ(shape_of(log.only()), "all_reduce 4..4 2x2");
   EXPECT_EQ(samples_of(log.only()), "1000000:20");
   EXPECT_EQ(log.only().library, "nccl@2.29.2");
@@ -79,7 +79,7 @@ TEST(NcclTests, TellsARootFromATimeWithoutDecimals) {
 TEST(NcclTests, IgnoresLaunchersPrefixesAndColour) {
   for (const char* prefix : {"[1,0]<stdout>:", " 0: ", "[rank0]:", "[pod/job-0/main] ", "> ",
                              "2026-01-02T03:04:05.678Z ", "1767323045.123 ", "\x1b[32m"}) {
-    const std::string text = devices(4, 4) + header + std::string(trim(row));
+    const std::string text = devices(4, 4) + log_header + std::string(trim(row));
     std::string prefixed = "Some page text\n";
     for (const auto line : lines_of(text)) prefixed += fmt::format("{}{}\r\n", prefix, line);
     const auto log = read(prefixed);
@@ -236,12 +236,12 @@ TEST(NcclTests, RefusesWhatIsNoTime) {
   }
   EXPECT_THAT(reading("# size count type redop root cputime algbw busbw\n" + row),
               RefusesWith("log:1:", "without -C"));
-  EXPECT_THAT(reading(header), RefusesWith("no measurements", "nccl-tests"));
+  EXPECT_THAT(reading(log_header), RefusesWith("no measurements", "nccl-tests"));
   EXPECT_THAT(reading("./hypercube_perf -g 4\n" + row), RefusesWith("not simulated"));
 }
 
 TEST(NcclTests, SurvivesBeingCutAnywhere) {
-  const std::string text = "nThread 1 nGpus 1\n" + devices(4, 2) + header + row;
+  const std::string text = "nThread 1 nGpus 1\n" + devices(4, 2) + log_header + row;
   for (std::size_t length = 0; length <= text.size(); ++length) {
     try {
       EXPECT_EQ(samples_of(read(text.substr(0, length)).only()), "1000000:20");

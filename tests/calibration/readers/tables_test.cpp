@@ -54,7 +54,7 @@ TEST(PlainTable, SettlesAnAmbiguousMarkByOtherCellsOrRefuses) {
 }
 
 TEST(PlainTable, RefusesBadRows) {
-  for (const auto& [row, complaint] :
+  for (const auto& [cells, complaint] :
        std::map<std::string, std::string>{{"all_reduce,1,8,8,NaN", "not a measured time"},
                                           {"all_reduce,1,8,8,-1", "not a measured time"},
                                           {"all_reduce,1,8,8,", "no time_us"},
@@ -64,7 +64,7 @@ TEST(PlainTable, RefusesBadRows) {
                                           {"all_reduce,1,8,big,1", "not a size"},
                                           {"all_reduce 1 8 8 1", "unknown collective"},
                                           {"all_redcue,1,8,8,1", "Did you mean 'all_reduce'"}}) {
-    EXPECT_THAT(reading(header + row), RefusesWith("log:2:", complaint.c_str()));
+    EXPECT_THAT(reading(header + cells), RefusesWith("log:2:", complaint.c_str()));
   }
 }
 

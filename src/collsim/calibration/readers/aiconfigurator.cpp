@@ -11,8 +11,8 @@
 namespace collsim::readers {
 namespace {
 
-constexpr std::array<std::string_view, 5> required{"op_name", "nccl_dtype", "num_gpus",
-                                                   "message_size", "latency"};
+constexpr std::array<std::string_view, 5> aiconfigurator_columns{
+    "op_name", "nccl_dtype", "num_gpus", "message_size", "latency"};
 
 std::string library_of(const TableRow& row) {
   const std::string source = lower(row.optional_text("kernel_source"));
@@ -21,9 +21,9 @@ std::string library_of(const TableRow& row) {
   return version.empty() ? "nccl" : "nccl@" + printable(version);
 }
 
-std::vector<Run> read(const TextFile& file, Warnings& warnings) {
+std::vector<Run> read_aiconfigurator(const TextFile& file, Warnings& warnings) {
   RunCollector runs(file.name);
-  read_table(file, required, warnings, [&](const TableRow& row) {
+  read_table(file, aiconfigurator_columns, warnings, [&](const TableRow& row) {
     const DataType type = data_type_names().parse(row.text("nccl_dtype"));
     Run run;
     run.collective = collective_names().parse(row.text("op_name"));
@@ -43,7 +43,7 @@ std::vector<Run> read(const TextFile& file, Warnings& warnings) {
 const Format aiconfigurator{
     .name = "aiconfigurator",
     .expects = "rows under a header with op_name, nccl_dtype, num_gpus, message_size and latency",
-    .recognises = [](std::string_view text) { return has_header(text, required); },
-    .read = read};
+    .recognises = [](std::string_view text) { return has_header(text, aiconfigurator_columns); },
+    .read = read_aiconfigurator};
 
 }  // namespace collsim::readers

@@ -11,7 +11,7 @@
 namespace collsim::readers {
 namespace {
 
-bool has_header(std::string_view text) {
+bool has_hccl_header(std::string_view text) {
   static const RE2 header(R"((?i)data_size\(bytes\).*ave?g_time)");
   return RE2::PartialMatch(text, header);
 }
@@ -47,7 +47,7 @@ void refuse_emulator(const Run& run) {
   }
 }
 
-std::vector<Run> read(const TextFile& file, Warnings& warnings) {
+std::vector<Run> read_hccl_test(const TextFile& file, Warnings& warnings) {
   static const RE2 program(R"(\b([a-z_]+)_test\b)");
   std::vector<Run> runs;
   std::optional<Collective> commanded;
@@ -55,7 +55,7 @@ std::vector<Run> read(const TextFile& file, Warnings& warnings) {
   for (const std::string_view line : lines_of(file.text)) {
     ++where.line;
     std::string name;
-    if (has_header(line)) {
+    if (has_hccl_header(line)) {
       Run& run = runs.emplace_back();
       run.collective = std::exchange(commanded, {});
       run.library = "hccl";
@@ -74,7 +74,7 @@ std::vector<Run> read(const TextFile& file, Warnings& warnings) {
 
 const Format hccl_test{.name = "hccl-test",
                        .expects = "hccl_test's rows, under their header data_size(Bytes)",
-                       .recognises = has_header,
-                       .read = read};
+                       .recognises = has_hccl_header,
+                       .read = read_hccl_test};
 
 }  // namespace collsim::readers

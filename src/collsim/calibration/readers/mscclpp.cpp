@@ -32,7 +32,7 @@ void add_record(const JsonValue& record, int line, RunCollector& runs) {
   runs.add(std::move(run), {size, time, line, record.text_or("target", "") == "latency"});
 }
 
-std::vector<Run> read(const TextFile& file, Warnings& warnings) {
+std::vector<Run> read_mscclpp(const TextFile& file, Warnings& warnings) {
   static const RE2 record_key(R"("(?:name|kernel|ranks|ranksPerNode|algBw|busBw)\"\s*:)");
   static const RE2 own_key(R"("(?:kernel|ranksPerNode|algBw)\")");
   std::string text;
@@ -61,6 +61,6 @@ const Format mscclpp{
     .name = "mscclpp",
     .expects = "JSON lines with name, kernel, ranks, ranksPerNode, size and time",
     .recognises = [](std::string_view text) { return contains(text, "\"ranksPerNode\""); },
-    .read = read};
+    .read = read_mscclpp};
 
 }  // namespace collsim::readers

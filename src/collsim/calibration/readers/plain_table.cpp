@@ -12,8 +12,8 @@
 namespace collsim::readers {
 namespace {
 
-constexpr std::array<std::string_view, 5> required{"collective", "nodes", "gpus_per_node",
-                                                   "size_bytes", "time_us"};
+constexpr std::array<std::string_view, 5> plain_table_columns{
+    "collective", "nodes", "gpus_per_node", "size_bytes", "time_us"};
 constexpr std::array<std::string_view, 4> optional{"library", "launch", "algorithm", "protocol"};
 
 /// A number here means that an unquoted comma has shifted the cells.
@@ -43,7 +43,7 @@ Run conditions_of(const TableRow& row) {
 /// A misspelt optional column would otherwise go unnoticed.
 void warn_of_unused_columns(const TableRow& row, const Location& where, Warnings& warnings) {
   for (const std::string& column : row.columns) {
-    if (column.empty() || std::ranges::count(required, column, folded) > 0 ||
+    if (column.empty() || std::ranges::count(plain_table_columns, column, folded) > 0 ||
         std::ranges::count(optional, column) > 0) {
       continue;
     }
@@ -51,10 +51,10 @@ void warn_of_unused_columns(const TableRow& row, const Location& where, Warnings
   }
 }
 
-std::vector<Run> read(const TextFile& file, Warnings& warnings) {
+std::vector<Run> read_plain_table(const TextFile& file, Warnings& warnings) {
   RunCollector runs(file.name);
   bool is_first_row = true;
-  read_table(file, required, warnings, [&](const TableRow& row) {
+  read_table(file, plain_table_columns, warnings, [&](const TableRow& row) {
     if (std::exchange(is_first_row, false)) warn_of_unused_columns(row, {file.name}, warnings);
     Run conditions = conditions_of(row);
     const Bytes size = row.size("size_bytes");
@@ -68,7 +68,7 @@ std::vector<Run> read(const TextFile& file, Warnings& warnings) {
 const Format plain_table{
     .name = "table",
     .expects = "rows under the header collective,nodes,gpus_per_node,size_bytes,time_us",
-    .recognises = [](std::string_view text) { return has_header(text, required); },
-    .read = read};
+    .recognises = [](std::string_view text) { return has_header(text, plain_table_columns); },
+    .read = read_plain_table};
 
 }  // namespace collsim::readers

@@ -11,8 +11,8 @@
 namespace collsim::readers {
 namespace {
 
-constexpr std::array<std::string_view, 4> required{"num_workers", "size", "collective",
-                                                   "devices_per_node"};
+constexpr std::array<std::string_view, 4> vidur_columns{"num_workers", "size", "collective",
+                                                        "devices_per_node"};
 
 /// A kernel's time includes waiting for other ranks, whose outliers ruin the mean.
 std::string_view median_column(const TableRow& row) {
@@ -22,7 +22,7 @@ std::string_view median_column(const TableRow& row) {
   throw InputError("the row has no time_stats.*.median. Fill it in, or remove the row");
 }
 
-Run conditions_of(const TableRow& row) {
+Run vidur_conditions(const TableRow& row) {
   const Collective named = collective_names().parse(row.text("collective"));
   // Vidur's send_recv goes one way.
   Run run{.collective = named == Collective::sendrecv ? Collective::send : named,
@@ -32,10 +32,10 @@ Run conditions_of(const TableRow& row) {
   return run;
 }
 
-std::vector<Run> read(const TextFile& file, Warnings& warnings) {
+std::vector<Run> read_vidur(const TextFile& file, Warnings& warnings) {
   RunCollector collector(file.name);
-  read_table(file, required, warnings, [&](const TableRow& row) {
-    Run conditions = conditions_of(row);
+  read_table(file, vidur_columns, warnings, [&](const TableRow& row) {
+    Run conditions = vidur_conditions(row);
     const Bytes size = row.size("size");
     collector.add(std::move(conditions),
                   {size, row.time(median_column(row), millisecond, size), row.line});
@@ -56,7 +56,7 @@ const Format vidur{
     .expects =
         "rows under a header with time_stats.*.median, num_workers, size, collective and "
         "devices_per_node",
-    .recognises = [](std::string_view text) { return has_header(text, required); },
-    .read = read};
+    .recognises = [](std::string_view text) { return has_header(text, vidur_columns); },
+    .read = read_vidur};
 
 }  // namespace collsim::readers

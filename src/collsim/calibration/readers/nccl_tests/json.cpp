@@ -69,7 +69,7 @@ JsonValue parse_report(const TextFile& file) {
   return JsonValue::parse({file.name, std::string(report)}, lines_before + 1);
 }
 
-std::vector<Run> read(const TextFile& file, Warnings& warnings) {
+std::vector<Run> read_report(const TextFile& file, Warnings& warnings) {
   const JsonValue report = parse_report(file);
   Job job;
   if (const auto args = items_or_none(report, "args"); !args.empty()) {
@@ -93,7 +93,7 @@ std::vector<Run> read(const TextFile& file, Warnings& warnings) {
   return runs;
 }
 
-bool recognises(std::string_view text) {
+bool is_report(std::string_view text) {
   return contains(text, "\"out_of_place\"") ||
          (contains(text, "\"nccl_version\"") && contains(text, "\"args\""));
 }
@@ -102,7 +102,7 @@ bool recognises(std::string_view text) {
 
 const Format nccl_tests_json{.name = "nccl-tests-json",
                              .expects = "the report of an nccl-tests run with -J that has results",
-                             .recognises = recognises,
-                             .read = read};
+                             .recognises = is_report,
+                             .read = read_report};
 
 }  // namespace collsim::readers

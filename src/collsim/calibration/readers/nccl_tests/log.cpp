@@ -212,13 +212,13 @@ class LogReader {
   std::optional<RowCells> row_;
 };
 
-std::vector<Run> read(const TextFile& file, Warnings& warnings) {
+std::vector<Run> read_log(const TextFile& file, Warnings& warnings) {
   LogReader reader(file, warnings);
   for (const std::string_view line : lines_of(file.text)) reader.read_line(line);
   return reader.finish();
 }
 
-bool recognises(std::string_view text) {
+bool is_log(std::string_view text) {
   return contains(text, "busbw") || contains(text, "nThread") ||
          std::ranges::any_of(lines_of(text), [](std::string_view line) {
            return RowCells::start(part_line(line, "").output, 0, {}).has_value();
@@ -232,7 +232,7 @@ const Format nccl_tests{
     .expects =
         "the output of an nccl-tests run that got as far as its rows of size, count, type "
         "and time",
-    .recognises = recognises,
-    .read = read};
+    .recognises = is_log,
+    .read = read_log};
 
 }  // namespace collsim::readers

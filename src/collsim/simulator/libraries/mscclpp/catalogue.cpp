@@ -12,7 +12,7 @@ using enum Collective;
 
 // Packets save handshakes and double the bytes, so they are the default only for small calls.
 // clang-format off
-constexpr auto kernels = std::to_array<Kernel>({
+constexpr auto numbered_kernels = std::to_array<Kernel>({
     {all_gather, 1, all_gather1, "dma", "a shift by copy engine", 1, 1},
     {all_gather, 2, all_gather2, "dma", "shifts that overlap the network", 2, 2},
     {all_gather, 3, all_gather3, "dma", "copies to every peer, queued by the host"},
@@ -30,7 +30,7 @@ constexpr auto kernels = std::to_array<Kernel>({
 }  // namespace
 
 std::span<const Kernel> catalogue() {
-  return kernels;
+  return numbered_kernels;
 }
 
 std::string Kernel::name() const {

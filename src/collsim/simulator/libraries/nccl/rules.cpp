@@ -7,12 +7,12 @@
 namespace collsim::nccl {
 namespace {
 
-constexpr int ll = 0;
-constexpr int ll128 = 1;
-constexpr int simple = 2;
-constexpr int ampere = 1;
-constexpr int hopper = 2;
-constexpr int blackwell = 3;
+constexpr int under_ll = 0;
+constexpr int under_ll128 = 1;
+constexpr int under_simple = 2;
+constexpr int on_ampere = 1;
+constexpr int on_hopper = 2;
+constexpr int on_blackwell = 3;
 
 Latencies simple_only(double base, double inside, double network) {
   return {{0, 0, base}, {0, 0, inside}, {0, 0, inside}, {0, 0, network}};
@@ -47,56 +47,61 @@ void go_back_to(int minor, Rules& rules) {
   rules.minor = minor;
   auto& [tree, ring, direct, chain, nvls, nvls_tree, pat] = rules.latencies;
   if (minor < 28) {
-    nvls_tree.network[simple] = 14;
+    nvls_tree.network[under_simple] = 14;
     for (Caps* caps : {&rules.ring_ll128, &rules.tree_ll128, &rules.tree}) {
-      std::ranges::transform((*caps)[hopper], (*caps)[blackwell].begin(),
+      std::ranges::transform((*caps)[on_hopper], (*caps)[on_blackwell].begin(),
                              [](double cap) { return 2 * cap; });
     }
   }
   if (minor < 25) rules.most_channels = 32;
   if (minor < 23) {
-    tree.base[simple] = 0;
-    if (minor != 18) tree.nvlink[simple] = tree.pcie[simple] = tree.network[simple] = 28;
+    tree.base[under_simple] = 0;
+    if (minor != 18)
+      tree.nvlink[under_simple] = tree.pcie[under_simple] = tree.network[under_simple] = 28;
   }
   if (minor < 21) {
-    nvls.nvlink[simple] = nvls_tree.nvlink[simple] = 23;
-    rules.ll_total[hopper] = rules.ll_total[ampere];
+    nvls.nvlink[under_simple] = nvls_tree.nvlink[under_simple] = 23;
+    rules.ll_total[on_hopper] = rules.ll_total[on_ampere];
   }
   if (minor == 18) {
-    tree.pcie[simple] = 6;
-    nvls_tree.network[simple] = 19;
+    tree.pcie[under_simple] = 6;
+    nvls_tree.network[under_simple] = 19;
   }
   if (minor < 18) {
     tree.base = {4.4, 4.4, 0};
     ring.base = {3.6, 10, 8.4};
-    tree.nvlink[ll] = 0.52;
-    ring.nvlink[ll] = 0.47;
-    ring.network[simple] = minor == 12 || minor == 13 ? 28 : 9.6;
+    tree.nvlink[under_ll] = 0.52;
+    ring.nvlink[under_ll] = 0.47;
+    ring.network[under_simple] = minor == 12 || minor == 13 ? 28 : 9.6;
     nvls = simple_only(40, 0, 0);
-    rules.tree[hopper][2] = 33;
-    rules.tree_ll128[hopper][2] = 36.7;
+    rules.tree[on_hopper][2] = 33;
+    rules.tree_ll128[on_hopper][2] = 36.7;
   }
   if (minor < 17) {
     for (Caps* caps : {&rules.ring_ll128, &rules.tree_ll128, &rules.tree})
-      (*caps)[hopper] = (*caps)[ampere];
+      (*caps)[on_hopper] = (*caps)[on_ampere];
   }
   auto& discounts = rules.tree_discounts;
   if (minor < 10) {
-    rules.tree[ampere] = {24, 22.5, 16};
+    rules.tree[on_ampere] = {24, 22.5, 16};
     rules.tree_ll128.fill({16.9, 16.9, 16.9});
-    discounts[ll128] = {10, 10, 10, 10, 10, 9, 8, 8, 8, 7, 6, 6, 6, 5, 6, 6, 7, 7, 8, 9, 9, 10, 10};
+    discounts[under_ll128] = {10, 10, 10, 10, 10, 9, 8, 8, 8, 7,  6, 6,
+                              6,  5,  6,  6,  7,  7, 8, 9, 9, 10, 10};
   }
   if (minor < 8) {
-    tree.nvlink[ll128] = 1.2;
-    tree.network[simple] = 50;
+    tree.nvlink[under_ll128] = 1.2;
+    tree.network[under_simple] = 50;
     rules.tree_ll128.fill({13, 13, 13});
-    discounts[simple] = {9, 9, 9, 9, 9, 9, 9, 8, 7, 6, 6, 5, 5, 5, 5, 5, 5, 6, 6, 7, 8, 9, 10};
+    discounts[under_simple] = {9, 9, 9, 9, 9, 9, 9, 8, 7, 6, 6, 5,
+                               5, 5, 5, 5, 5, 6, 6, 7, 8, 9, 10};
   }
   if (minor < 7) {
     tree = {{4.4, 4.4, 0}, {0.5, 1.9, 28}, {1, 1.9, 28}, {5, 7.5, 50}};
     ring = {{3.6, 3.6, 8.4}, {0.4, 2.5, 5.7}, {1, 2.5, 5.7}, {0.9, 2.5, 6.6}};
-    discounts[ll] = {10, 10, 10, 10, 9, 8, 7, 7, 7, 7, 6, 5, 5, 5, 6, 7, 8, 9, 9, 10, 10, 10, 10};
-    discounts[ll128] = {10, 10, 10, 10, 10, 9, 8, 8, 8, 8, 7, 7, 7, 6, 6, 7, 7, 8, 8, 9, 9, 10, 10};
+    discounts[under_ll] = {10, 10, 10, 10, 9, 8, 7, 7,  7,  7,  6, 5,
+                           5,  5,  6,  7,  8, 9, 9, 10, 10, 10, 10};
+    discounts[under_ll128] = {10, 10, 10, 10, 10, 9, 8, 8, 8, 8,  7, 7,
+                              7,  6,  6,  7,  7,  8, 8, 9, 9, 10, 10};
   }
   if (minor < 5) rules.most_channels = 16;
 }
