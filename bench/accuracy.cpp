@@ -1,8 +1,8 @@
 // Measures the errors that docs/accuracy.md reports, and writes every point to a table for plots.
-// Usage: bench_accuracy [sets|sweeps|health]..., by default all three.
+// Usage: bench_accuracy [fits|sets|sweeps|health]..., by default all four. The first takes longest,
+// and leaves the profiles that the next two read.
 
 #include <algorithm>
-#include <filesystem>
 
 #include "collsim/calibration/calibrate.hpp"
 #include "collsim/calibration/diagnose.hpp"
@@ -76,6 +76,22 @@ std::string verdict(const Health& health) {
   return *health.healthy ? "healthy" : "not healthy";
 }
 
+std::string path_without(const DataSet& set) {
+  return fmt::format("build/without-{}.json", set.name());
+}
+
+void fit_without_each_set(const std::deque<DataSet>& sets) {
+  for (const DataSet& set : sets) {
+    fmt::print(stderr, "fitting without {}\n", set.name());
+    write_file(path_without(set), write_profile(fit_across_sites(sites_of(sets, &set))));
+  }
+}
+
+/// Calibrations start from this too, so that nothing has seen the rows that they predict.
+Profile profile_without(const DataSet& set) {
+  return read_profile(read_text_file(path_without(set)));
+}
+
 void leave_each_set_out(const std::deque<DataSet>& sets) {
   fmt::print(
       "\n| Set | Points | Fitted | From 256 MiB | Held out | From 256 MiB | In range | NCCL's "
@@ -86,8 +102,7 @@ void leave_each_set_out(const std::deque<DataSet>& sets) {
   Coverage coverage;
   for (const DataSet& set : sets) {
     const Comparison seen = compare(set.series, shipped_profile());
-    const Profile without = fit_across_sites(sites_of(sets, &set));
-    const Comparison unseen = compare(set.series, without);
+    const Comparison unseen = compare(set.series, profile_without(set));
     fitted.add(errors_of(seen));
     fitted_large.add(errors_of(seen, 256 * MiB));
     held_out.add(errors_of(unseen));
@@ -108,7 +123,6 @@ void leave_each_set_out(const std::deque<DataSet>& sets) {
                            rate(seen.points[i].prediction.time), rate(point.prediction.time),
                            rate(point.range.high), rate(point.range.low));
     }
-    write_file(fmt::format("build/without-{}.json", set.name()), write_profile(without));
   }
   print_summary_header();
   held_out.print("Each set, by a profile fitted without it");
@@ -134,13 +148,6 @@ std::vector<Series> rows_of(std::span<const Series> all, Keep keep) {
   return kept;
 }
 
-/// A calibration that is to predict a set's rows must not start from a profile that saw them.
-Profile profile_without(const DataSet& set, const std::deque<DataSet>& sets) {
-  const std::string path = fmt::format("build/without-{}.json", set.name());
-  return std::filesystem::exists(path) ? read_profile(read_text_file(path))
-                                       : fit_across_sites(sites_of(sets, &set));
-}
-
 Errors errors_of_interpolation(const Series& series) {
   Errors errors;
   const std::vector<Sample>& rows = series.run.samples;
@@ -164,7 +171,7 @@ void fit_every_other_size(const std::deque<DataSet>& sets) {
   OverSets between, interpolated;
   Coverage coverage;
   for (const DataSet& set : sets) {
-    const Profile base = profile_without(set, sets);
+    const Profile base = profile_without(set);
     Errors errors, baseline;
     int sweeps = 0;
     for (const Series& series : set.series) {
@@ -202,7 +209,7 @@ void scale_alps_up(const std::deque<DataSet>& sets) {
     return series.system.topology.node_count() <= 8;
   };
   const auto large = rows_of(alps.series, std::not_fn(is_pilot));
-  const Profile base = profile_without(alps, sets);
+  const Profile base = profile_without(alps);
   Warnings warnings;
   const Comparison comparison = compare(
       large, base.overlaid_with(calibrate(rows_of(alps.series, is_pilot), base, warnings).profile));
@@ -258,6 +265,7 @@ int main(int argc, char** argv) try {
     return parts.empty() || std::ranges::count(parts, part) > 0;
   };
   const std::deque<DataSet> sets = load_healthy_sets();
+  if (wants("fits")) fit_without_each_set(sets);
   if (wants("sets")) leave_each_set_out(sets);
   if (wants("sweeps")) {
     fit_every_other_size(sets);

@@ -210,9 +210,9 @@ TEST(MscclppPlanner, RunsEveryKernelOnHopperWithinItsLinks) {
     // The best kernels on two nodes put 14 chunks of every 15 on NVLink.
     EXPECT_LT(bus_bandwidth(call.collective, 8 * nodes, call.size, hopper).GBps(), 450.0 * 15 / 14);
     if (kernel.protocol != "dma") continue;
-    // NVLink is 1.5 times as fast as on A100, and the NICs twice.
+    // NVLink is 1.5 times as fast as on A100, and the NICs twice, at a higher efficiency.
     const double gain = predict(system_with(kernel.name(), nodes), call).time / hopper;
-    EXPECT_THAT(gain, ::testing::AllOf(::testing::Gt(1.3), ::testing::Lt(2.1))) << kernel.name();
+    EXPECT_THAT(gain, ::testing::AllOf(::testing::Gt(1.3), ::testing::Lt(2.2))) << kernel.name();
   }
 }
 

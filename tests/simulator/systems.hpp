@@ -14,7 +14,7 @@ inline Profile uniform_profile(double microseconds, double gigabytes_per_second,
   for (const ParameterSpec& spec : parameter_specs()) {
     double& value = profile.parameters[spec.key()].value;
     value = spec.unit == Unit::fraction ? fraction : gigabytes_per_second;
-    if (spec.unit == Unit::microseconds) value = microseconds;
+    if (spec.is_cost()) value = spec.unit == Unit::microseconds ? microseconds : 0;
   }
   return profile;
 }

@@ -86,27 +86,8 @@ void warn_if_implausible(const FittedParameter& parameter, const Profile& base,
                         parameter.key, parameter.value, usual.value, symbol_of(spec.unit)));
 }
 
-}  // namespace
-
-Profile site_prior(const Profile& base, const Topology& topology) {
-  std::set<std::pair<std::string_view, std::string>> parts{{"host", ""}};
-  for (const NodeType& type : topology.node_types) {
-    for (const Device& device : type.devices)
-      parts.emplace(device_kind_names().name_of(device.kind), part_name(device));
-  }
-  Profile prior;
-  for (const ParameterSpec& spec : parameter_specs()) {
-    for (const auto& [family, model] : parts) {
-      if (family != spec.family) continue;
-      prior.parameters[spec.key(model)] = {
-          base.find(spec, model).value,
-          std::max(spec.spread, prior_profile().find(spec, model).spread)};
-    }
-  }
-  return prior;
-}
-
-Calibration calibrate(std::span<const Series> series, const Profile& base, Warnings& warnings) {
+Calibration calibrate_as_placed(std::span<const Series> series, const Profile& base,
+                                Warnings& warnings) {
   const std::vector<Observation> observations = usable_observations(series, base, warnings);
   const Topology& topology = series.front().system.topology;
   const Profile prior = site_prior(base, topology);
@@ -136,6 +117,69 @@ Calibration calibrate(std::span<const Series> series, const Profile& base, Warni
   }
   result.next = next_measurement(series, fit);
   return result;
+}
+
+/// The runs on another release of NCCL. Nothing if one states its own, or that release cannot make
+/// it.
+std::vector<Series> placed_on(std::string_view library, std::span<const Series> all) try {
+  std::vector<Series> moved(all.begin(), all.end());
+  for (Series& series : moved) {
+    if (!series.system.library.version().empty() ||
+        !series.simulator->library().starts_with("nccl") || series.simulator->library() == library)
+      return {};
+    series.system.library.library = library;
+    Warnings known_already;
+    series.simulator = std::make_shared<const Simulator>(series.system, known_already);
+    for (const Sample& sample : series.run.samples) series.simulator->plan(series.call(sample));
+  }
+  return moved;
+} catch (const InputError&) {
+  return {};
+}
+
+}  // namespace
+
+Profile site_prior(const Profile& base, const Topology& topology) {
+  std::set<std::pair<std::string_view, std::string>> parts{{"host", ""}};
+  for (const NodeType& type : topology.node_types) {
+    for (const Device& device : type.devices)
+      parts.emplace(device_kind_names().name_of(device.kind), part_name(device));
+  }
+  Profile prior;
+  for (const ParameterSpec& spec : parameter_specs()) {
+    for (const auto& [family, model] : parts) {
+      if (family != spec.family) continue;
+      prior.parameters[spec.key(model)] = {
+          base.find(spec, model).value,
+          std::max(spec.spread, prior_profile().find(spec, model).spread)};
+    }
+  }
+  return prior;
+}
+
+Calibration calibrate(std::span<const Series> series, const Profile& base, Warnings& warnings) {
+  // Releases differ in where they change protocol, which no physical parameter can make up for.
+  constexpr double good = 0.05;
+  constexpr double clearly_better = 0.5;
+  Warnings found;
+  Calibration best = calibrate_as_placed(series, base, found);
+  best.profile.library = base.library;
+  for (const std::string_view library : {"nccl@2.20", "nccl@2.18", "nccl@2.12"}) {
+    if (best.median_error <= good) break;
+    const std::vector<Series> moved = placed_on(library, series);
+    if (moved.empty()) continue;
+    Warnings own{
+        fmt::format("the runs state no version, and {} explains them far better than {}. The "
+                    "profile makes it the default; --library overrides that",
+                    library, series.front().simulator->library())};
+    Calibration trial = calibrate_as_placed(moved, base, own);
+    if (trial.median_error > clearly_better * best.median_error) continue;
+    best = std::move(trial);
+    best.profile.library = library;
+    found = std::move(own);
+  }
+  for (std::string& warning : found) warn_once(warnings, std::move(warning));
+  return best;
 }
 
 }  // namespace collsim

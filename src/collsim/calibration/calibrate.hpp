@@ -19,7 +19,8 @@ struct Calibration {
 };
 
 /// Fits one cluster's parameters, starting from `base`. Rows that the topology could not have
-/// produced are left out, and those and implausible values get a warning.
+/// produced are left out, and those and implausible values get a warning. If a poor fit comes
+/// from runs that state no version of NCCL, older releases are tried too.
 Calibration calibrate(std::span<const Series> series, const Profile& base, Warnings& warnings);
 
 /// `base`'s values, held as loosely as before any fit, since this cluster may be unlike the others.

@@ -83,7 +83,7 @@ void warn_of_impossible_rows(const Comparison& comparison, Warnings& warnings) {
 void warn_of_slow_runs(const Comparison& comparison, Warnings& warnings) {
   for (const std::vector<const Point*>& points : comparison.by_series()) {
     const Point& last = *points.back();
-    if (last.sample.size < MiB ||
+    if (last.sample.size < 256 * KiB ||
         last.sample.time <= std::max(2 * last.prediction.time, last.range.high))
       continue;
     warn_once(warnings, last.series->where(last.sample)

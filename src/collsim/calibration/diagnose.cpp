@@ -12,11 +12,11 @@ namespace collsim {
 namespace {
 
 /// Misfits that differ by less than the model's own error are tied.
-constexpr double tie = 0.06;
+constexpr double tie = 0.05;
 /// What each factor of two in a loose rate adds to a fault's misfit.
-constexpr double cost_of_doubling = 0.03;
+constexpr double cost_of_doubling = 0.02;
 /// What a slow row adds when it is put down to noise.
-constexpr double cost_of_noise = 0.15;
+constexpr double cost_of_noise = 0.1;
 
 /// A row that the causes are scored on.
 struct Witness {
@@ -44,9 +44,10 @@ std::vector<Witness> witnesses_of(const Comparison& comparison) {
   return witnesses;
 }
 
+/// Grows ever more slowly, so that one run with a second fault cannot outvote the others.
 double distance(const Witness& witness, Seconds simulated) {
-  const double log_ratio = std::abs(std::log(simulated / witness.point->sample.time));
-  return witness.is_among_largest ? log_ratio : std::min(log_ratio, 1.0);
+  constexpr double knee = 0.25;
+  return knee * std::log1p(std::abs(std::log(simulated / witness.point->sample.time)) / knee);
 }
 
 template <typename Distance>
@@ -94,7 +95,7 @@ Trial try_fault(const Fault& fault, std::span<const Witness> witnesses,
   }
   Trial best;
   const int reach = fault.loose_rates.empty() ? 0 : 9;
-  for (int thirds = -reach; thirds <= reach; ++thirds) {
+  for (int thirds = -reach; thirds <= reach * 2 / 3; ++thirds) {
     const Profile scaled = with_rates_scaled(spelt_out, fault.loose_rates, std::exp2(thirds / 3.0));
     Trial trial{.description = fault.description};
     for (const auto& [simulator, call] : calls)
@@ -147,16 +148,23 @@ Finding noise(const Comparison& comparison, std::span<const Witness> witnesses) 
           misfit};
 }
 
-/// Best first, with those that tie with the best kept in their order of commonness.
+/// Best first. Among near equals, the commoner cause comes earlier in the list and stays there.
 void rank(std::vector<Finding>& findings, double healthy_misfit) {
-  constexpr double hopeless = 0.3;
+  constexpr double hopeless = 0.15;
+  constexpr double equal = 0.01;
   const double best = std::ranges::min(findings, {}, &Finding::misfit).misfit;
   std::erase_if(findings, [&](const Finding& finding) {
     return finding.misfit > std::min(best + hopeless, 0.9 * healthy_misfit);
   });
   for (Finding& finding : findings) finding.is_tied = finding.misfit <= best + tie;
-  std::ranges::stable_sort(
-      findings, {}, [](const Finding& finding) { return finding.is_tied ? 0 : finding.misfit; });
+  for (auto place = findings.begin(); place != findings.end(); ++place) {
+    const double least =
+        std::ranges::min_element(place, findings.end(), {}, &Finding::misfit)->misfit;
+    const auto next = std::find_if(place, findings.end(), [&](const Finding& finding) {
+      return finding.misfit <= least + equal;
+    });
+    std::rotate(place, next, next + 1);
+  }
   if (std::ranges::count_if(findings, &Finding::is_tied) == 1) findings.front().is_tied = false;
 }
 

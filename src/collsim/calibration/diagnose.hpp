@@ -8,7 +8,8 @@ struct Finding {
   std::string cause;
   std::string evidence;
   std::string next_step;
-  /// A mean |log(simulated / measured)| under this cause, in which the largest sizes count most.
+  /// A robust mean of |log(simulated / measured)| under this cause, in which the largest sizes
+  /// count most.
   double misfit;
   /// Whether the measurements cannot tell it from the first finding.
   bool is_tied = false;

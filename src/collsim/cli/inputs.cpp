@@ -54,6 +54,10 @@ Setup setup_from(const Arguments& arguments, Warnings& warnings) {
               .detail = named(arguments.detail, detail_names()).value_or(Detail::stream),
               .collective = named(arguments.collective, collective_names()),
               .data_type = named(arguments.data_type, data_type_names())};
+  if (!arguments.profile.empty()) {
+    const std::string library = read_profile(read_text_file(arguments.profile)).library;
+    if (!library.empty()) setup.topology.library = library;
+  }
   for (const std::string& assignment : arguments.settings) setup.set(assignment);
   for (const std::string& assignment : arguments.degradations) setup.degrade(assignment);
   return setup;

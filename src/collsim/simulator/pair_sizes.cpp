@@ -8,7 +8,7 @@
 namespace collsim {
 namespace {
 
-constexpr std::size_t most_ranks = 4096;
+constexpr std::size_t widest_table = 4096;
 
 bool starts_as_number(std::string_view cell) {
   return cell.find_first_of("0123456789+-.") == 0;
@@ -22,11 +22,13 @@ Call read_pair_sizes(const TextFile& file) {
   int number = 0;
   for (const std::string_view line : lines_of(file.text)) {
     ++number;
-    const auto cells = split(line.substr(0, line.find('#')), ",; \t\"");
-    if (cells.empty() || (rows.empty() && !starts_as_number(cells.front()))) continue;
+    const auto cells = split(line.starts_with('#') ? "" : line, ",; \t\"");
+    const bool is_title =
+        rows.empty() && 2 * std::ranges::count_if(cells, starts_as_number) <= std::ssize(cells);
+    if (cells.empty() || is_title || line.starts_with("```")) continue;
     located({file.name, number}, [&] {
-      if (cells.size() > most_ranks) {
-        throw InputError("{} sizes are past the limit of {} ranks", cells.size(), most_ranks);
+      if (cells.size() > widest_table) {
+        throw InputError("{} sizes are past the limit of {} ranks", cells.size(), widest_table);
       }
       if (!rows.empty() && cells.size() != rows.front().size()) {
         throw InputError(
@@ -40,9 +42,11 @@ Call read_pair_sizes(const TextFile& file) {
     });
   }
   if (rows.empty() || rows.size() != rows.front().size()) {
-    throw InputError("{}: found {} of {}. Give a row and a column for each rank, without labels",
-                     file.name, counted(std::ssize(rows), "row"),
-                     counted(rows.empty() ? 0 : std::ssize(rows.front()), "size"));
+    throw InputError(
+        "{}: found {} of {}. Give a row and a column for each rank, with 0 for nothing and without "
+        "labels",
+        file.name, counted(std::ssize(rows), "row"),
+        counted(rows.empty() ? 0 : std::ssize(rows.front()), "size"));
   }
   call.pair_sizes = std::make_shared<const std::vector<std::vector<Bytes>>>(std::move(rows));
   return call;

@@ -16,7 +16,7 @@ constexpr double drift_per_doubling = 0.03;
 constexpr double doublings_of_reach = 4;
 
 double faster_by(const ParameterSpec& spec, double value, double log_factor) {
-  const double sign = spec.unit == Unit::microseconds ? -1 : 1;
+  const double sign = spec.is_cost() ? -1 : 1;
   return std::clamp(value * std::exp(sign * log_factor), spec.least, spec.most);
 }
 

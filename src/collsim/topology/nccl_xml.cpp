@@ -189,6 +189,7 @@ class Importer {
       const std::string name = attribute(net, "name");
       const bool gpudirect = net.attribute("gdr").as_int() != 0;
       std::string model = gpudirect || name.starts_with("mlx") ? "infiniband" : "tcp";
+      if (model == "infiniband" && net.attribute("speed").as_int() >= 400'000) model += "-ndr";
       if (name.starts_with("cxi")) model = "slingshot";
       if (is_efa(element.parent(), name)) model = "efa";
       const int nic = add(net, DeviceKind::nic, model);

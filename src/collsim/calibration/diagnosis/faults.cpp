@@ -9,8 +9,6 @@
 namespace collsim {
 namespace {
 
-using enum Parameter;
-
 void remove_scale_up_links(System& system) {
   for (NodeType& type : system.topology.node_types) {
     std::erase_if(type.links, [](const Link& link) { return is_scale_up(link.kind); });
@@ -30,13 +28,13 @@ Cause unused_links(const Link& usual) {
                           name)};
   cause.faults.push_back({fmt::format("the traffic not on {}, but on PCIe", name),
                           remove_scale_up_links,
-                          {staged_block_rate, pcie_block_rate}});
+                          {Parameter::staged_block_rate, Parameter::pcie_block_rate}});
   cause.faults.push_back({fmt::format("the traffic not on {}, but through host memory", name),
                           [](System& system) {
                             remove_scale_up_links(system);
                             system.library.settings["NCCL_P2P_DISABLE"] = "1";
                           },
-                          {staged_block_rate}});
+                          {Parameter::staged_block_rate}});
   for (const int divisor : {2, 3, 4, 6}) {
     if (divisor > usual.count) continue;
     cause.faults.push_back({fmt::format("only 1 in {} of the {} links in use", divisor, name),
@@ -52,13 +50,26 @@ Cause unused_links(const Link& usual) {
   return cause;
 }
 
+/// Sent up to the CPU and back, each direction of a PCIe switch's uplink carries both streams.
+void redirect_peer_traffic(System& system) {
+  int node = 0;
+  for (const NodeType& type : system.topology.node_types) {
+    for (int copy = 0; copy < type.count; ++copy, ++node) {
+      for (int gpu = 0; gpu < type.gpu_count(); ++gpu)
+        system.degradations.push_back({fmt::format("pcie:{}:{}", node, gpu), 0.5});
+    }
+  }
+}
+
 Cause no_gpudirect() {
   return {"no GPUDirect",
-          "Look for GDRDMA on the NET lines of NCCL_DEBUG=INFO. Run ib_write_bw -b with and "
-          "without --use_cuda: only this fault slows the first alone",
+          "Look for GDRDMA on the NET lines of NCCL_DEBUG=INFO, and for SrcValid+ under ACSCtl in "
+          "`lspci -vv`. Run ib_write_bw -b on several NICs, with and without --use_cuda: this "
+          "fault slows all of them, and only with it",
           {{"network traffic staged in host memory",
             [](System& system) { set_hardware(system.topology, "nic.gpudirect", "false"); },
-            {staged_block_rate, staged_connection_rate}}}};
+            {Parameter::staged_block_rate, Parameter::staged_connection_rate}},
+           {"ACS or the IOMMU sending GPUDirect traffic through the CPU", redirect_peer_traffic}}};
 }
 
 Cause sockets(int nics) {
@@ -72,7 +83,7 @@ Cause sockets(int nics) {
                               set_hardware(system.topology, "nic.model", "tcp");
                               set_hardware(system.topology, "nic.gpudirect", "false");
                             },
-                            {staged_connection_rate}});
+                            {Parameter::staged_connection_rate}});
   }
   return cause;
 }

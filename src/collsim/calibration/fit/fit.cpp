@@ -22,11 +22,16 @@ using Eigen::VectorXd;
 /// The Cauchy loss keeps 95% of least squares' efficiency at this many standard deviations.
 constexpr double cauchy_width = 2.385;
 
+constexpr double usual_noise = 0.03;
+constexpr double tiny = 1e-6;
+
 /// Rows for the observations, and then one for each unknown's prior.
 class Problem : public Eigen::DenseFunctor<double> {
  public:
-  Problem(std::span<const Observation> observations, const Profile& prior, double kinship)
+  Problem(std::span<const Observation> observations, const Profile& prior,
+          const FitOptions& options)
       : DenseFunctor(0, 0),
+        freedom_(options.prior_freedom),
         observations_(observations),
         prior_(prior),
         slopes_(observations.size()) {
@@ -41,7 +46,7 @@ class Problem : public Eigen::DenseFunctor<double> {
     MatrixXd correlation = MatrixXd::Identity(inputs(), inputs());
     for (Index a = 0; a < inputs(); ++a) {
       for (Index b = 0; b < a; ++b) {
-        if (&unknowns_[a].spec() == &unknowns_[b].spec()) correlation(a, b) = kinship;
+        if (&unknowns_[a].spec() == &unknowns_[b].spec()) correlation(a, b) = options.kinship;
       }
     }
     whitening_ = correlation.llt().matrixL().solve(MatrixXd::Identity(inputs(), inputs()));
@@ -59,7 +64,7 @@ class Problem : public Eigen::DenseFunctor<double> {
     const std::vector<double>& ratios = log_ratios(x);
     for (Index i = 0; i < rows(); ++i) residuals[i] = softened(i, ratios[i]);
     VectorXd surprises(inputs());
-    for (Index u = 0; u < inputs(); ++u) surprises[u] = unknowns_[u].surprise(x[u]);
+    for (Index u = 0; u < inputs(); ++u) surprises[u] = discounted(unknowns_[u].surprise(x[u]));
     residuals.tail(inputs()) = whitening_ * surprises;
     return 0;
   }
@@ -67,8 +72,8 @@ class Problem : public Eigen::DenseFunctor<double> {
   int df(const VectorXd& x, MatrixXd& jacobian) {
     jacobian = by_logarithms(x, 0.06);
     for (Index i = 0; i < rows(); ++i) {
-      constexpr double h = 1e-6;
-      jacobian.row(i) *= (softened(i, ratios_[i] + h) - softened(i, ratios_[i] - h)) / (2 * h);
+      jacobian.row(i) *=
+          (softened(i, ratios_[i] + tiny) - softened(i, ratios_[i] - tiny)) / (2 * tiny);
     }
     for (Index u = 0; u < inputs(); ++u) jacobian.col(u) *= unknowns_[u].slope(x[u]);
     return 0;
@@ -87,11 +92,11 @@ class Problem : public Eigen::DenseFunctor<double> {
       Profile profile = profile_at(x);
       const auto cost_at = [&](double trial) {
         profile.parameters[unknown.key()].value = unknown.value(trial);
-        return loss_of(users, profile) + std::pow(unknown.surprise(trial), 2);
+        return loss_of(users, profile) + std::pow(discounted(unknown.surprise(trial)), 2);
       };
       double best = cost_at(x[u]);
       for (const double deviations : {2.0, 3.5}) {
-        const double trial = unknown.spec().unit == Unit::microseconds ? deviations : -deviations;
+        const double trial = unknown.spec().is_cost() ? deviations : -deviations;
         if (const double cost = cost_at(trial); cost < best)
           std::tie(best, x[u]) = std::pair(cost, trial);
       }
@@ -136,6 +141,12 @@ class Problem : public Eigen::DenseFunctor<double> {
 
   Index rows() const { return std::ssize(observations_); }
 
+  /// The residual whose square is the loss of a Student prior, which is normal near its centre.
+  double discounted(double surprise) const {
+    return std::copysign(std::sqrt(freedom_ * std::log1p(surprise * surprise / freedom_)),
+                         surprise);
+  }
+
   /// The residual whose square is the Cauchy loss.
   double softened(Index row, double log_ratio) const {
     const Observation& observation = observations_[row];
@@ -162,7 +173,9 @@ class Problem : public Eigen::DenseFunctor<double> {
     for (Index u = 0; u < inputs(); ++u) {
       profiles.push_back(nudged(profile, unknowns_[u].key()));
       logs[u] = std::log(unknowns_[u].value(x[u]));
-      jacobian.col(u).tail(inputs()) = whitening_.col(u) / unknowns_[u].prior().spread;
+      const double surprise = unknowns_[u].surprise(x[u]);
+      const double pull = (discounted(surprise + tiny) - discounted(surprise - tiny)) / (2 * tiny);
+      jacobian.col(u).tail(inputs()) = whitening_.col(u) * pull / unknowns_[u].prior().spread;
     }
     parallel_for(observations_.size(), [&](std::size_t i) {
       double moved = 0;
@@ -182,6 +195,7 @@ class Problem : public Eigen::DenseFunctor<double> {
     return jacobian;
   }
 
+  double freedom_;
   std::span<const Observation> observations_;
   const Profile& prior_;
   std::vector<Unknown> unknowns_;
@@ -199,16 +213,15 @@ double robust_deviation(std::vector<double> residuals) {
   return 1.4826 * median(std::move(residuals));
 }
 
-double descend(Problem& problem, VectorXd& x, int iterations) {
+void descend(Problem& problem, VectorXd& x, int iterations) {
   Eigen::LevenbergMarquardt<Problem> solver(problem);
-  solver.setFtol(1e-3);
+  solver.setFtol(3e-4);
   solver.setFactor(3 / std::max(1.0, x.norm()));
   solver.setExternalScaling(true);
   solver.diag() = VectorXd::Ones(x.size());
   solver.minimizeInit(x);
   while (iterations-- > 0 && solver.minimizeOneStep(x) == Eigen::LevenbergMarquardtSpace::Running) {
   }
-  return solver.fnorm() * solver.fnorm();
 }
 
 /// Moves the parts that have neither data nor a source as far as their kin suggest.
@@ -237,25 +250,21 @@ void inform_kin(Fit& fit, const Profile& prior, double kinship) {
 
 Fit fit_profile(std::span<const Observation> observations, const Profile& prior,
                 const FitOptions& options) {
-  Problem problem(observations, prior, options.kinship);
+  Problem problem(observations, prior, options);
   const std::vector<Unknown>& unknowns = problem.unknowns();
   VectorXd x = VectorXd::Zero(problem.inputs());
-  for (Index u = 0; options.start != nullptr && u < x.size(); ++u) {
-    x[u] = unknowns[u].x_of(
-        options.start->find(unknowns[u].spec(), model_in(unknowns[u].key())).value);
-  }
   // From far off every point looks like an outlier, so the loss starts wide and narrows.
-  Fit fit{.noise = options.noise > 0 ? options.noise : 0.03};
-  for (const double width : {0.5, 0.15}) {
-    problem.set_noise(fit.noise, width);
-    if (options.start != nullptr) continue;
-    problem.probe_limits(x);
-    descend(problem, x, options.most_iterations / 4);
+  Fit fit{.noise = options.noise > 0 ? options.noise : usual_noise};
+  for (int stage = 0; stage < 3; ++stage) {
+    problem.set_noise(fit.noise, std::array{0.5, 0.15, cauchy_width * fit.noise}[stage]);
+    if (stage > 0) problem.probe_limits(x);
+    descend(problem, x, options.most_iterations / 3);
   }
-  if (options.noise == 0)
+  if (options.noise == 0) {
     fit.noise = std::max(least_noise, robust_deviation(problem.log_ratios(x)));
-  problem.set_noise(fit.noise, cauchy_width * fit.noise);
-  fit.cost = descend(problem, x, options.most_iterations / 2);
+    problem.set_noise(fit.noise, cauchy_width * fit.noise);
+    if (fit.noise < usual_noise) descend(problem, x, options.most_iterations / 3);
+  }
 
   const MatrixXd covariance = problem.covariance(x);
   if (!x.allFinite() || !covariance.allFinite()) {

@@ -15,8 +15,8 @@ struct FitOptions {
   double kinship = 0;
   /// The standard deviation of log(measured / predicted). 0 estimates it from the residuals.
   double noise = 0;
-  /// Where the search starts, if not at the prior.
-  const Profile* start = nullptr;
+  /// The priors' degrees of freedom. With few, clear data can take a value far from its prior.
+  double prior_freedom = 6;
   int most_iterations = 60;
 };
 
@@ -35,11 +35,10 @@ struct Fit {
   std::vector<FittedParameter> parameters;  ///< all that some observation depends on
   std::vector<double> covariance;           ///< of their logarithms, row by row
   double noise = 0;
-  double cost = 0;  ///< lower is better, between fits of the same observations at the same noise
 };
 
-/// Minimises a Cauchy loss on log(predicted / measured), through the simulator, under log-normal
-/// priors and within each parameter's bounds.
+/// Minimises a Cauchy loss on log(predicted / measured), through the simulator, under Student
+/// priors on the parameters' logarithms and within each parameter's bounds.
 Fit fit_profile(std::span<const Observation> observations, const Profile& prior,
                 const FitOptions& options = {});
 

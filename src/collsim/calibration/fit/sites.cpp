@@ -9,6 +9,7 @@ namespace {
 
 /// One site's rows share its quirks, and are worth about so many independent ones.
 constexpr double rows_per_site = 24;
+constexpr int most_in_a_sweep = 32;
 /// Sites agree to a few percent where bandwidth rules, and far less where latency does.
 constexpr double noise_when_large = 0.03;
 constexpr double noisiness_when_small = 3;
@@ -20,7 +21,7 @@ double noisiness_at(Bytes size) {
   return std::lerp(1.0, noisiness_when_small, std::clamp(octaves_below / 6, 0.0, 1.0));
 }
 
-/// Neighbouring sizes say much the same, so the long sweeps that are dear to simulate keep only
+/// Neighbouring sizes say much the same, so sweeps that are long or dear to simulate keep only
 /// some.
 std::vector<Observation> thinned_observations(const Site& site) {
   double rows = 0;
@@ -30,8 +31,10 @@ std::vector<Observation> thinned_observations(const Site& site) {
   int turn = 0;
   for (const Series& series : site.series) {
     const int ranks = series.simulator->ranks();
-    const int stride =
+    const int for_cost =
         rows < 2 * rows_per_site ? 1 : 1 + (ranks > 16 ? 1 : 0) + (ranks >= 64 ? 2 : 0);
+    const int stride =
+        std::max(for_cost, static_cast<int>(series.run.samples.size()) / most_in_a_sweep);
     for (Observation& observation : observations_of({&series, 1})) {
       if (turn++ % stride != 0) continue;
       observation.weight = weight * stride;
@@ -62,8 +65,9 @@ Profile fit_across_sites(std::span<const Site> sites) {
     std::ranges::move(thinned_observations(site), std::back_inserter(observations));
     std::ranges::transform(site.series, std::back_inserter(inputs), summary_of);
   }
-  Fit fit = fit_profile(observations, prior_profile(),
-                        {.kinship = 0.5, .noise = noise_when_large, .most_iterations = 40});
+  Fit fit = fit_profile(
+      observations, prior_profile(),
+      {.kinship = 0.5, .noise = noise_when_large, .prior_freedom = 1e6, .most_iterations = 36});
   for (const FittedParameter& parameter : fit.parameters) {
     fit.profile.parameters[parameter.key].spread =
         std::min(parameter.prior.spread,

@@ -27,9 +27,7 @@ double Unknown::share(double x) const {
 double Unknown::value(double x) const {
   return spec_->least * std::exp(log_range_ * share(x));
 }
-double Unknown::x_of(double value) const {
-  return (logit_of(value) - centre_) / step_;
-}
+
 double Unknown::slope(double x) const {
   return log_range_ * share(x) * (1 - share(x)) * step_;
 }

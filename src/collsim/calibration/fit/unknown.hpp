@@ -19,7 +19,7 @@ class Unknown {
   const Estimate& prior() const { return prior_; }
 
   double value(double x) const;
-  double x_of(double value) const;
+
   /// The derivative of log(value) by x.
   double slope(double x) const;
   /// How many of the prior's standard deviations the value lies from it.

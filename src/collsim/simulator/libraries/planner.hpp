@@ -41,6 +41,8 @@ struct Wiring {
   const std::vector<NodeRoutes>* routes = nullptr;  ///< for each layout
   /// The NICs between ranks on different sites. Without it, each rank uses its own.
   std::function<NicPair(int from, int to, int channel)> nics;
+  /// Whether a NIC receives from several nodes at once.
+  bool has_incast = false;
 };
 
 /// Each layout's routes under one policy.

@@ -11,7 +11,8 @@ Seconds drift_of_channels(const Loads& loads, const Cluster& cluster, Seconds me
   for (const ResourceId resource : loads.used()) {
     const Seconds busy = loads.busy_time(resource);
     busiest = std::max(busiest, busy);
-    const Seconds with_lag = busy + memory * (std::sqrt(1 + busy / memory) - 1);
+    const Seconds with_lag =
+        busy + Seconds(std::sqrt(memory.count() * (memory + busy).count())) - memory;
     if (with_lag <= latest) continue;
     const bool drifts =
         resource < std::ssize(cluster.capacities()) && is_scale_up(cluster.kind_of(resource));

@@ -90,7 +90,7 @@ HopCost Transport::price(Move move) {
 }
 
 /// The sender's own effort: its thread blocks, copy engine or core.
-void Transport::add_sender(const Move& move, const End& from, Leg& leg) {
+void Transport::add_sender(const Move& move, const End& from, Leg& leg, bool is_local) {
   const Mover& mover = move.mover;
   if (mover.mechanism == Mechanism::dma) {
     leg.overhead = Seconds(profile_(dma_step, from.part));
@@ -103,7 +103,7 @@ void Transport::add_sender(const Move& move, const End& from, Leg& leg) {
   }
   const KernelParameters kernel = parameters_of(mover.mechanism);
   const bool is_simple = mover.mechanism == Mechanism::simple;
-  Parameter rate = is_simple && move.from == move.to ? copy_rate : kernel.rate;
+  Parameter rate = is_simple && is_local ? copy_rate : kernel.rate;
   if (mover.duty == Duty::exchange) rate = is_simple ? exchange_rate : exchange_ll_rate;
   double block_time = move.bytes / profile_(rate, from.part);
   if (mover.duty == Duty::tree) block_time /= profile_(tree_share, from.part);
@@ -113,9 +113,10 @@ void Transport::add_sender(const Move& move, const End& from, Leg& leg) {
     leg.demands.push_back({resources_.blocks_of(from.gpu), block_time / mover.pool});
 }
 
-void Transport::limit_to(Parameter block_rate, const Move& move, Leg& leg) {
+void Transport::limit_to(Parameter block_rate, const Move& move, const End& from, Leg& leg) {
   if (!is_kernel(move.mover.mechanism)) return;
-  take_at_least(leg, wire_bytes(move) / profile_(block_rate) / std::max(move.mover.blocks, 1.0));
+  take_at_least(
+      leg, wire_bytes(move) / profile_(block_rate, from.part) / std::max(move.mover.blocks, 1.0));
 }
 
 void Transport::add_edge(const Move& move, const End& end, int edge, HopCost& cost) {
@@ -125,8 +126,14 @@ void Transport::add_edge(const Move& move, const End& end, int edge, HopCost& co
     Parameter parameter = move.mover.mechanism == Mechanism::dma ? dma_efficiency : link_efficiency;
     if (std::max(move.from, move.to) >= communicator_.ranks()) parameter = multicast_efficiency;
     efficiency = profile_(parameter, end.part);
+    if (parameter == multicast_efficiency) {
+      efficiency /= 1 + profile_(multicast_fan_cost, end.part) *
+                            static_cast<double>(end.routes->gpus().size());
+    }
   } else if (link.kind == LinkKind::network) {
-    efficiency = profile_(nic_efficiency, parts_[end.layout][std::max(link.from, link.to)]);
+    const ProfileView::Part nic = parts_[end.layout][std::max(link.from, link.to)];
+    efficiency = profile_(nic_efficiency, nic);
+    if (wiring_.has_incast) efficiency *= profile_(incast_efficiency, nic);
   } else if (link.kind != LinkKind::onchip) {
     efficiency = profile_(link.kind == LinkKind::cpu ? socket_efficiency : pcie_efficiency);
   }
@@ -140,8 +147,9 @@ void Transport::add_path(const Move& move, const End& end, int from, int to, Hop
 }
 
 void Transport::price_copy(const Move& move, const End& end, HopCost& cost) {
-  add_sender(move, end, cost.legs.back());
-  if (move.mover.mechanism == Mechanism::dma) {
+  add_sender(move, end, cost.legs.back(), /*is_local=*/true);
+  if (move.mover.mechanism == Mechanism::dma ||
+      (is_kernel(move.mover.mechanism) && move.mover.blocks > 1)) {
     take_at_least(cost.legs.back(), move.bytes / profile_(memory_rate, end.part));
   }
 }
@@ -165,7 +173,7 @@ void Transport::price_peer(const Move& move, const End& from, const End& to, Hop
       mechanism == Mechanism::dma ? dma_latency : parameters_of(mechanism).latency, to.part));
   if (route.staged) cost.latency += Seconds(profile_(staging_latency));
   if (route.staged || route.reach.type > PathType::nvb) {
-    limit_to(route.staged ? staged_block_rate : pcie_block_rate, move, leg);
+    limit_to(route.staged ? staged_block_rate : pcie_block_rate, move, from, leg);
   }
 }
 
@@ -234,14 +242,16 @@ void Transport::add_sending(const Move& move, const End& from, int nic, HopCost&
     route = routes.direct(home_of(move, routes.graph(), from.device), nic);
     if (route.reach.type == PathType::none) route = routes.direct(from.device, nic);
   } else if (mechanism == Mechanism::ll) {
-    route = routes.through_host(from.device, nic, from.device);  // the proxy must see the flags
+    // The proxy must see the flags.
+    const LocalRoute staged = routes.through_host(from.device, nic, from.device);
+    if (staged.reach.type != PathType::none) route = staged;
   }
   if (is_kernel(mechanism)) {
-    add_sender(move, from, cost.legs.back());
+    add_sender(move, from, cost.legs.back(), /*is_local=*/route.via < 0);
     cost.latency += Seconds(profile_(parameters_of(mechanism).latency, from.part));
   }
   if (route.via >= 0) add_path(move, from, route.from, route.via, cost);
-  if (route.staged) limit_to(staged_block_rate, move, cost.legs.back());
+  if (lacks_gpudirect) limit_to(staged_block_rate, move, from, cost.legs.back());
   cost.legs.emplace_back();
   add_path(move, from, route.via >= 0 ? route.via : route.from, nic, cost);
   add_nic(move, proxy, nic, /*sends=*/true, lacks_gpudirect, cost);

@@ -66,10 +66,10 @@ class Transport {
   void add_sending(const Move& move, const End& from, int nic, HopCost& cost);
   void add_receiving(const Move& move, const End& to, int nic, HopCost& cost);
   void add_nic(const Move& move, const End& end, int nic, bool sends, bool staged, HopCost& cost);
-  void add_sender(const Move& move, const End& from, Leg& leg);
+  void add_sender(const Move& move, const End& from, Leg& leg, bool is_local = false);
   void add_edge(const Move& move, const End& end, int edge, HopCost& cost);
   void add_path(const Move& move, const End& end, int from, int to, HopCost& cost);
-  void limit_to(Parameter block_rate, const Move& move, Leg& leg);
+  void limit_to(Parameter block_rate, const Move& move, const End& from, Leg& leg);
 
   const Communicator& communicator_;
   const Wiring& wiring_;

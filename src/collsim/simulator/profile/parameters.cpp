@@ -10,7 +10,7 @@ namespace {
 
 using enum Parameter;
 constexpr Unit us = Unit::microseconds;
-constexpr Unit rate = Unit::gigabytes_per_second;
+constexpr Unit GBps = Unit::gigabytes_per_second;
 constexpr Unit share = Unit::fraction;
 
 // Typical latencies follow NCCL 2.28's tuning constants, and typical rates its limits for a
@@ -29,35 +29,39 @@ constexpr auto specs = std::to_array<ParameterSpec>({
     {ll_step, "gpu", "ll_step", us, 0.15, 0.6, 0.01, 5, "a block's fixed time for an LL slice"},
     {ll128_step, "gpu", "ll128_step", us, 0.3, 0.6, 0.01, 5, "the same for LL128"},
     {simple_step, "gpu", "simple_step", us, 1.2, 0.6, 0.05, 20, "the same for Simple"},
-    {ll_rate, "gpu", "ll_rate", rate, 6, 0.6, 0.3, 60, "payload that a block sends under LL"},
-    {ll128_rate, "gpu", "ll128_rate", rate, 20, 0.5, 1, 150, "the same for LL128"},
-    {simple_rate, "gpu", "simple_rate", rate, 22, 0.5, 1, 150, "the same for Simple"},
-    {copy_rate, "gpu", "copy_rate", rate, 25, 0.5, 1, 300, "what a block copies within its GPU"},
-    {exchange_rate, "gpu", "exchange_rate", rate, 15, 0.5, 1, 150, "what a block sends while it also receives"},
-    {exchange_ll_rate, "gpu", "exchange_ll_rate", rate, 3, 0.6, 0.2, 60, "the same under LL"},
+    {ll_rate, "gpu", "ll_rate", GBps, 6, 0.6, 0.3, 60, "payload that a block sends under LL"},
+    {ll128_rate, "gpu", "ll128_rate", GBps, 20, 0.5, 1, 150, "the same for LL128"},
+    {simple_rate, "gpu", "simple_rate", GBps, 22, 0.5, 1, 150, "the same for Simple"},
+    {copy_rate, "gpu", "copy_rate", GBps, 25, 0.5, 1, 300, "what a block copies within its GPU"},
+    {exchange_rate, "gpu", "exchange_rate", GBps, 15, 0.5, 1, 150, "what a block sends while it also receives"},
+    {exchange_ll_rate, "gpu", "exchange_ll_rate", GBps, 3, 0.6, 0.2, 60, "the same under LL"},
+    {pcie_block_rate, "gpu", "pcie_block_rate", GBps, 15, 0.6, 0.5, 100, "the most that a block writes to a peer over PCIe"},
+    {staged_block_rate, "gpu", "staged_block_rate", GBps, 9, 0.6, 0.3, 100, "the most that a block moves through host memory"},
     {tree_share, "gpu", "tree_share", share, 0.6, 0.3, 0.15, 1, "part of a block's rate left for one direction of a tree"},
     {link_efficiency, "gpu", "link_efficiency", share, 0.8, 0.08, 0.3, 1, "of NVLink, HCCS or xGMI, under a kernel's writes"},
     {drift_time, "gpu", "drift_time", us, 8, 0.8, 0.001, 200, "how long a block's share of a full NVLink stays off the mean"},
     {multicast_efficiency, "gpu", "multicast_efficiency", share, 0.66, 0.12, 0.2, 1, "of NVLink, when the switch reduces and multicasts"},
+    {multicast_fan_cost, "gpu", "multicast_fan_cost", share, 0.002, 0.8, 0.00001, 0.1, "time that the switch adds for each GPU that it serves"},
     {multicast_latency, "gpu", "multicast_latency", us, 2.5, 0.6, 0.05, 30, "of a hop to or from a reducing NVSwitch"},
     {multicast_step, "gpu", "multicast_step", us, 1.2, 0.6, 0.05, 30, "a block's fixed time for a slice to that switch"},
-    {multicast_rate, "gpu", "multicast_rate", rate, 30, 0.5, 2, 300, "what a block feeds to a reducing NVSwitch"},
+    {multicast_rate, "gpu", "multicast_rate", GBps, 30, 0.5, 2, 300, "what a block feeds to a reducing NVSwitch"},
     {dma_efficiency, "gpu", "dma_efficiency", share, 0.85, 0.08, 0.3, 1, "of NVLink, HCCS or xGMI, under a copy engine"},
     {dma_step, "gpu", "dma_step", us, 4, 0.7, 0.05, 60, "a copy engine's fixed time for a copy"},
     {dma_latency, "gpu", "dma_latency", us, 2, 0.7, 0.05, 60, "from a copy's end to the peer knowing of it"},
-    {memory_rate, "gpu", "memory_rate", rate, 700, 0.5, 50, 8000, "a whole device's copy within its own memory"},
+    {memory_rate, "gpu", "memory_rate", GBps, 700, 0.5, 50, 8000, "a whole device's copy within its own memory"},
 
     {nic_efficiency, "nic", "efficiency", share, 0.95, 0.05, 0.1, 1, "of the line rate"},
+    {incast_efficiency, "nic", "incast_efficiency", share, 0.88, 0.12, 0.1, 1, "part of that left when several nodes send to one NIC"},
     {nic_latency, "nic", "latency", us, 4, 0.6, 0.2, 500, "one way, from proxy thread to peer"},
     {completion_latency, "nic", "completion_latency", us, 2, 0.7, 0.05, 300, "added when the receiving proxy must confirm arrival, as under Simple"},
     {flush_latency, "nic", "flush_latency", us, 4, 0.7, 0.05, 300, "added to that on GPUs before Hopper, whose memory it must flush"},
     {message_time, "nic", "message_time", us, 0.6, 0.8, 0.01, 100, "a proxy thread's time for one message"},
     {operation_time, "nic", "operation_time", us, 1.5, 0.8, 0.01, 100, "its time to set up one send or receive"},
-    {nic_ll_rate, "nic", "ll_rate", rate, 5, 0.8, 0.05, 200, "payload whose LL flags a proxy thread checks"},
-    {eager_rate, "nic", "eager_rate", rate, 20, 0.8, 0.1, 500, "a connection's rate for messages that the host copies"},
+    {nic_ll_rate, "nic", "ll_rate", GBps, 5, 0.8, 0.05, 200, "payload whose LL flags a proxy thread checks"},
+    {eager_rate, "nic", "eager_rate", GBps, 20, 0.8, 0.1, 500, "a connection's rate for messages that the host copies"},
     {rendezvous_time, "nic", "rendezvous_time", us, 0.05, 0.8, 0.001, 500, "the handshake that spares longer messages that copy; none for RDMA writes"},
-    {connection_rate, "nic", "connection_rate", rate, 60, 0.6, 0.1, 1000, "the most that one connection carries"},
-    {staged_connection_rate, "nic", "staged_connection_rate", rate, 15, 0.7, 0.05, 200, "the same without GPUDirect"},
+    {connection_rate, "nic", "connection_rate", GBps, 300, 0.6, 0.1, 1000, "the most that one connection carries"},
+    {staged_connection_rate, "nic", "staged_connection_rate", GBps, 15, 0.7, 0.05, 200, "the same without GPUDirect"},
     {staged_latency, "nic", "staged_latency", us, 2, 1, 0.01, 500, "added to a message without GPUDirect"},
 
     {issue_time, "host", "issue_time", us, 4, 0.4, 0.3, 100, "a thread's time to issue a call"},
@@ -67,11 +71,9 @@ constexpr auto specs = std::to_array<ParameterSpec>({
     {pcie_efficiency, "host", "pcie_efficiency", share, 0.83, 0.08, 0.2, 1, "of a PCIe or C2C link"},
     {socket_efficiency, "host", "socket_efficiency", share, 0.5, 0.4, 0.05, 1, "of a link between CPUs"},
     {staging_latency, "host", "staging_latency", us, 0.5, 0.7, 0.01, 30, "added by a stop in host memory"},
-    {pcie_block_rate, "host", "pcie_block_rate", rate, 15, 0.6, 0.5, 100, "the most that a block writes to a peer over PCIe"},
-    {staged_block_rate, "host", "staged_block_rate", rate, 9, 0.6, 0.3, 100, "the most that a block moves through host memory"},
     {cpu_call_time, "host", "cpu_call_time", us, 0.5, 1, 0.01, 1000, "a host library's time for a call that moves nothing"},
     {cpu_step, "host", "cpu_step", us, 0.5, 1, 0.01, 1000, "its time for a message through shared memory"},
-    {cpu_copy_rate, "host", "cpu_copy_rate", rate, 6, 0.7, 0.05, 200, "what one core copies or reduces"},
+    {cpu_copy_rate, "host", "cpu_copy_rate", GBps, 6, 0.7, 0.05, 200, "what one core copies or reduces"},
 });
 // clang-format on
 
@@ -115,7 +117,7 @@ const ParameterSpec& spec_of(std::string_view key) {
 
 std::string_view symbol_of(Unit unit) {
   if (unit == us) return "us";
-  return unit == rate ? "GB/s" : "";
+  return unit == GBps ? "GB/s" : "";
 }
 
 }  // namespace collsim

@@ -27,10 +27,13 @@ enum class Parameter : std::uint8_t {
   copy_rate,
   exchange_rate,
   exchange_ll_rate,
+  pcie_block_rate,
+  staged_block_rate,
   tree_share,
   link_efficiency,
   drift_time,
   multicast_efficiency,
+  multicast_fan_cost,
   multicast_latency,
   multicast_step,
   multicast_rate,
@@ -40,6 +43,7 @@ enum class Parameter : std::uint8_t {
   memory_rate,
 
   nic_efficiency,
+  incast_efficiency,
   nic_latency,
   completion_latency,
   flush_latency,
@@ -59,8 +63,6 @@ enum class Parameter : std::uint8_t {
   pcie_efficiency,
   socket_efficiency,
   staging_latency,
-  pcie_block_rate,
-  staged_block_rate,
   cpu_call_time,
   cpu_step,
   cpu_copy_rate,
@@ -80,6 +82,11 @@ struct ParameterSpec {
   double least;
   double most;
   std::string_view meaning;
+
+  /// Whether more of it is slower.
+  bool is_cost() const {
+    return unit == Unit::microseconds || parameter == Parameter::multicast_fan_cost;
+  }
 
   /// "gpu.sm90.simple_rate", or "gpu.simple_rate" for any model.
   std::string key(std::string_view model = {}) const;

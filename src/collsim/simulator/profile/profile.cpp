@@ -88,8 +88,10 @@ double parse_parameter(const ParameterSpec& spec, std::string_view text) {
 Profile read_profile(const TextFile& file) {
   const JsonValue root = JsonValue::parse(file);
   root.expect_format(profile_format, profile_format_version);
-  root.allow_only({"format", "version", "name", "one_site", "scatter", "fitted_on", "parameters"});
+  root.allow_only(
+      {"format", "version", "name", "library", "one_site", "scatter", "fitted_on", "parameters"});
   Profile profile{.name = root.text_or("name", file.name)};
+  profile.library = root.text_or("library", "");
   if (const auto flag = root.find("one_site")) profile.is_of_one_site = flag->flag();
   if (const auto scatter = root.find("scatter")) profile.scatter = scatter->as(parse_spread);
   if (const auto runs = root.find("fitted_on")) {
@@ -118,6 +120,7 @@ std::string write_profile(const Profile& profile) {
             {"scatter", fmt::format("{:.3g}%", 100 * profile.scatter)},
             {"parameters", Json::object()},
             {"fitted_on", Json::array()}};
+  if (!profile.library.empty()) root["library"] = profile.library;
   for (const FittedRun& run : profile.fitted_on) {
     root["fitted_on"].push_back({{"file", run.file},
                                  {"topology", run.topology},

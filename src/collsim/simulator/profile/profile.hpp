@@ -36,6 +36,8 @@ struct Profile {
   std::string name;
   std::map<std::string, Estimate, std::less<>> parameters;
   std::vector<FittedRun> fitted_on;
+  /// The library that explained those runs, where they stated none and the usual one did not.
+  std::string library;
   /// Whether those runs come from the cluster that is to be predicted.
   bool is_of_one_site = false;
   /// The standard deviation of log(measured / predicted) that no parameter accounts for.

@@ -67,6 +67,9 @@ class NcclPlanner : public Planner {
     if (choice.protocol == Protocol::simple)
       plan.startup.push_back(multicasts ? Parameter::multicast_setup : Parameter::simple_setup);
     plan.channels_drift = plan.channels > 1 && !multicasts;
+    plan.wiring.has_incast =
+        channels_.communicator().site_count() > 2 &&
+        (choice.algorithm == Algorithm::tree || choice.algorithm == Algorithm::nvls_tree);
     return plan;
   }
 
@@ -86,8 +89,11 @@ class NcclPlanner : public Planner {
           rules_.minor, name_of(call.collective));
     }
     const int ranks = channels_.communicator().ranks();
-    const Exchange exchange{[this, protocol](int from, int to, Bytes bytes) {
-      return size_send(settings_, channels_, from, to, bytes, protocol);
+    const bool one_way = call.collective == Collective::send;
+    const Exchange exchange{[this, protocol, one_way](int from, int to, Bytes bytes) {
+      PairCarrier pair = size_send(settings_, channels_, from, to, bytes, protocol);
+      if (one_way) pair.carrier.mover.duty = Duty::whole;
+      return pair;
     }};
     const bool with_all = has_pieces(call.collective);
     const PairCarrier farthest =
@@ -105,6 +111,9 @@ class NcclPlanner : public Planner {
               .peer_operations = call.collective == Collective::alltoall ? 2 * peers : peers + 1};
     if (!is_ll) plan.startup.push_back(Parameter::exchange_simple_setup);
     plan.channels_drift = plan.channels > 1;
+    plan.wiring.has_incast =
+        channels_.communicator().site_count() > 2 &&
+        (call.collective == Collective::alltoall || call.collective == Collective::gather);
     return plan;
   }
 

@@ -1,0 +1,66 @@
+#include "collsim/calibration/diagnose.hpp"
+
+#include "calibration/synthetic.hpp"
+
+namespace collsim {
+namespace {
+
+/// Diagnoses one A100 node and two, on which `spoil` has been at work.
+Diagnosis diagnose_spoilt(const std::function<void(collsim::Setup&)>& spoil) {
+  const collsim::Setup healthy{.topology = load_preset("dgx-a100")};
+  std::vector<collsim::Run> runs;
+  for (const int nodes : {1, 2}) {
+    collsim::Setup actual = healthy;
+    actual.nodes = nodes;
+    spoil(actual);
+    runs.push_back(simulated_sweep(actual.system(), shipped_profile(), Collective::all_reduce, 16));
+  }
+  Warnings warnings;
+  const std::vector<Series> series = place_runs(runs, healthy, warnings);
+  return diagnose(series, shipped_profile(), warnings);
+}
+
+std::vector<std::string> leading_causes(const Diagnosis& diagnosis) {
+  EXPECT_EQ(diagnosis.health.healthy, false);
+  std::vector<std::string> causes;
+  for (const Finding& finding : diagnosis.findings) {
+    if (causes.empty() || finding.is_tied) causes.push_back(finding.cause);
+  }
+  return causes;
+}
+
+TEST(Diagnosis, PassesASoundCluster) {
+  const Diagnosis diagnosis = diagnose_spoilt([](collsim::Setup& /*setup*/) {});
+  EXPECT_EQ(diagnosis.health.healthy, true);
+  EXPECT_TRUE(diagnosis.findings.empty());
+}
+
+TEST(Diagnosis, FindsEachFaultThatWasPutIn) {
+  using ::testing::Contains;
+  const auto after = [](std::initializer_list<std::string_view> settings) {
+    return leading_causes(diagnose_spoilt([&](collsim::Setup& setup) {
+      for (const std::string_view setting : settings) setup.set(setting);
+    }));
+  };
+  EXPECT_THAT(after({"NCCL_P2P_DISABLE=1"}), Contains("NVLink unused"));
+  EXPECT_THAT(after({"nic.gpudirect=false"}), Contains("no GPUDirect"));
+  EXPECT_THAT(after({"nic.count=1", "nic.model=tcp", "nic.gpudirect=false"}),
+              Contains("sockets in place of RDMA"));
+  EXPECT_THAT(after({"nic.count=2"}), Contains("a missing or slow NIC"));
+  EXPECT_THAT(after({"NCCL_MAX_NCHANNELS=2"}), Contains("too few channels"));
+}
+
+TEST(Diagnosis, NamesEveryCauseThatFitsAlike) {
+  // A quarter of a PCIe 4 link and a quarter of a 200 Gb/s NIC carry about the same.
+  EXPECT_THAT(
+      leading_causes(diagnose_spoilt([](collsim::Setup& setup) { setup.degrade("nic:0:3=0.25"); })),
+      ::testing::Contains("a missing or slow NIC"));
+  const Diagnosis narrow =
+      diagnose_spoilt([](collsim::Setup& setup) { setup.degrade("pcie:0:3=0.21"); });
+  std::vector<std::string> causes;
+  for (const Finding& finding : narrow.findings) causes.push_back(finding.cause);
+  EXPECT_THAT(causes, ::testing::IsSupersetOf({"a missing or slow NIC", "a narrow PCIe link"}));
+}
+
+}  // namespace
+}  // namespace collsim
