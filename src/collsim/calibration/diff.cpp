@@ -14,7 +14,7 @@ constexpr double usual_tolerance = 0.05;
 constexpr double latency_tolerance = 0.15;
 
 /// The rows of one side that were taken under the same conditions.
-struct Group {
+struct AlikeRows {
   const Run* run;
   std::map<Bytes, std::vector<Sample>> rows;
   std::set<Bytes> matched;
@@ -25,10 +25,10 @@ auto conditions_of(const Run& run) {
                   run.split, run.algorithm, run.protocol, run.data_type, run.root);
 }
 
-std::vector<Group> group(std::span<const Run> runs) {
-  std::vector<Group> groups;
+std::vector<AlikeRows> group(std::span<const Run> runs) {
+  std::vector<AlikeRows> groups;
   for (const Run& run : runs) {
-    auto own = std::ranges::find_if(groups, [&](const Group& other) {
+    auto own = std::ranges::find_if(groups, [&](const AlikeRows& other) {
       return conditions_of(*other.run) == conditions_of(run);
     });
     if (own == groups.end()) own = groups.insert(own, {&run});
@@ -53,9 +53,9 @@ bool may_be_alike(const Run& a, const Run& b) {
          agree(folded(a.protocol), folded(b.protocol));
 }
 
-Group* partner_of(const Run& run, std::vector<Group>& others) {
-  std::vector<Group*> candidates;
-  for (Group& other : others) {
+AlikeRows* partner_of(const Run& run, std::vector<AlikeRows>& others) {
+  std::vector<AlikeRows*> candidates;
+  for (AlikeRows& other : others) {
     if (conditions_of(*other.run) == conditions_of(run)) return &other;
     if (may_be_alike(*other.run, run)) candidates.push_back(&other);
   }
@@ -69,8 +69,8 @@ Seconds median_time(std::span<const Sample> samples) {
   return Seconds(median(std::move(times)));
 }
 
-void warn_of_unmatched(const std::vector<Group>& groups, Warnings& warnings) {
-  for (const Group& own : groups) {
+void warn_of_unmatched(const std::vector<AlikeRows>& groups, Warnings& warnings) {
+  for (const AlikeRows& own : groups) {
     const auto alone = std::ssize(own.rows) - std::ssize(own.matched);
     if (alone == 0) continue;
     warn_once(warnings,
@@ -99,11 +99,11 @@ double parse_tolerance(std::string_view text) {
 
 std::vector<Change> diff_runs(std::span<const Run> old_runs, std::span<const Run> new_runs,
                               std::optional<double> tolerance, Warnings& warnings) {
-  std::vector<Group> before = group(old_runs);
-  std::vector<Group> after = group(new_runs);
+  std::vector<AlikeRows> before = group(old_runs);
+  std::vector<AlikeRows> after = group(new_runs);
   std::vector<Change> changes;
-  for (Group& old_group : before) {
-    Group* new_group = partner_of(*old_group.run, after);
+  for (AlikeRows& old_group : before) {
+    AlikeRows* new_group = partner_of(*old_group.run, after);
     if (new_group == nullptr) continue;
     const Run& a = *old_group.run;
     const Run& b = *new_group->run;
