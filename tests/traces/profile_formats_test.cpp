@@ -134,7 +134,8 @@ TEST_F(Inspector, MatchesCallsByKindAndNumberThoughSomeAreDropped) {
   const Trace trace = trace_at(folder);
   EXPECT_THAT(calls_in(trace), IsSupersetOf({"all_reduce 8 on 0,1", "all_reduce 32 on 0,1",
                                              "all_gather 128 on 0,1"}));
-  for (const TraceCall& call : list_calls(trace).at(0).calls) {
+  const auto series = list_calls(trace);
+  for (const TraceCall& call : series.at(0).calls) {
     if (call.size != 32) continue;
     EXPECT_NEAR(in_microseconds(*call.measured_transit), 30, 1e-6);
   }

@@ -43,7 +43,8 @@ int run(const std::vector<std::string>& words, std::ostream& out, std::ostream& 
     failure = error.what();
   }
   for (const std::string& warning : warnings) err << "warning: " << printable(warning) << '\n';
-  if (!failure.empty()) err << "error: " << printable(failure) << '\n';
+  if (!failure.empty()) err << "error: ";
+  for (const std::string_view line : split(failure, "\n")) err << printable(line) << '\n';
   return status;
 }
 
