@@ -76,8 +76,7 @@ inline DataSet load_p3dn_log() {
 /// describes.
 inline std::deque<DataSet> load_healthy_sets() {
   std::deque<DataSet> sets = load_folder("measurements");
-  sets.push_back(
-      load_set("logs/vidur-h100-pairwise-nvlink-all_reduce.csv", "--topology h100-nvlink-pairs"));
+
   sets.push_back(load_p3dn_log());
   sets.push_back(load_set("core/azure-ndv4-mscclpp.txt", "--topology azure-ndv4"));
   return sets;

@@ -35,6 +35,23 @@ TEST(Diagnosis, PassesASoundCluster) {
   EXPECT_TRUE(diagnosis.findings.empty());
 }
 
+using PublishedHealthyClusters = WithData;
+
+TEST_F(PublishedHealthyClusters, PassNineTimesInTen) {
+  const auto sets = read_expected(data_path("measurements/index.csv"));
+  const auto passed = std::ranges::count_if(sets, [](const CsvRow& set) {
+    const auto flags = split(set.at("system"));
+    collsim::Setup setup{.topology = load_preset(flags.at(1))};
+    if (flags.size() > 2) setup.set(flags.at(3));
+    Warnings warnings;
+    const std::string path = data_path("measurements/" + set.at("file"));
+    const std::vector<Series> series =
+        place_runs(read_runs({&path, 1}, "", warnings), setup, warnings);
+    return judge_health(compare(series, shipped_profile())).healthy == true;
+  });
+  EXPECT_GE(passed, 0.9 * sets.size());
+}
+
 TEST(Diagnosis, FindsEachFaultThatWasPutIn) {
   using ::testing::Contains;
   const auto after = [](std::initializer_list<std::string_view> settings) {
@@ -57,8 +74,8 @@ TEST(Diagnosis, NamesEveryCauseThatFitsAlike) {
       ::testing::Contains("a missing or slow NIC"));
   const Diagnosis narrow =
       diagnose_spoilt([](collsim::Setup& setup) { setup.degrade("pcie:0:3=0.21"); });
-  std::vector<std::string> causes;
-  for (const Finding& finding : narrow.findings) causes.push_back(finding.cause);
+  std::vector<std::string> causes(narrow.findings.size());
+  std::ranges::transform(narrow.findings, causes.begin(), &Finding::cause);
   EXPECT_THAT(causes, ::testing::IsSupersetOf({"a missing or slow NIC", "a narrow PCIe link"}));
 }
 

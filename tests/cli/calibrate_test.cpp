@@ -94,17 +94,6 @@ TEST_F(PublishedClusters, WithFaultsGetTheirCauses) {
   }
 }
 
-TEST_F(PublishedClusters, ThatAreHealthyPass) {
-  const auto sets = read_expected(data_path("measurements/index.csv"));
-  const auto passed = std::ranges::count_if(sets, [](const CsvRow& set) {
-    return run_command("diagnose --json " + set.at("system"),
-                       {data_path("measurements/" + set.at("file"))})
-               .json()
-               .at("healthy") == true;
-  });
-  EXPECT_GE(passed, 0.9 * sets.size());
-}
-
 TEST_F(PublishedClusters, OnPcieAreCalibratedDespiteNoisySmallSizes) {
   const std::string profile = scratch_file("h200.json");
   const std::string table = data_path("core/h200-nvl4-all-reduce.vidur.txt");

@@ -44,6 +44,7 @@ std::vector<Observation> usable_observations(std::span<const Series> series, con
 
 std::vector<double> log_ratios(std::span<const Observation> observations, const Profile& profile) {
   std::vector<double> ratios;
+  ratios.reserve(observations.size());
   for (const Observation& observation : observations)
     ratios.push_back(observation.log_ratio(profile));
   return ratios;

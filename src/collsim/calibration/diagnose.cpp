@@ -27,7 +27,7 @@ struct Witness {
 
 /// Each series' largest rows, and a spread of its others.
 std::vector<Witness> witnesses_of(const Comparison& comparison) {
-  constexpr std::size_t most_others = 10;
+  constexpr std::size_t most_others = 6;
   constexpr double share_of_largest = 0.75;
   std::vector<Witness> witnesses;
   for (const auto& points : comparison.by_series()) {
@@ -94,8 +94,8 @@ Trial try_fault(const Fault& fault, std::span<const Witness> witnesses,
                        entry->second.prepare(series.call(witness.point->sample), series.timing()));
   }
   Trial best;
-  const int reach = fault.loose_rates.empty() ? 0 : 9;
-  for (int thirds = -reach; thirds <= reach * 2 / 3; ++thirds) {
+  int best_thirds = 0;  // of a doubling of the loose rates
+  const auto try_rates = [&](int thirds) {
     const Profile scaled = with_rates_scaled(spelt_out, fault.loose_rates, std::exp2(thirds / 3.0));
     Trial trial{.description = fault.description};
     for (const auto& [simulator, call] : calls)
@@ -104,8 +104,14 @@ Trial try_fault(const Fault& fault, std::span<const Witness> witnesses,
         mean_over(witnesses,
                   [&](std::size_t i) { return distance(witnesses[i], trial.times[i]); }) +
         cost_of_doubling * std::abs(thirds) / 3;
-    if (trial.misfit < best.misfit) best = std::move(trial);
-  }
+    if (trial.misfit >= best.misfit) return;
+    best = std::move(trial);
+    best_thirds = thirds;
+  };
+  try_rates(0);
+  if (fault.loose_rates.empty()) return best;
+  for (const int thirds : {-9, -6, -3, 3, 6}) try_rates(thirds);
+  for (const int thirds : {best_thirds - 1, best_thirds + 1}) try_rates(thirds);
   return best;
 } catch (const InputError&) {
   return {};

@@ -107,10 +107,11 @@ std::vector<Series> series_of_transit(const Step& step, const TransitComparison&
              .push_back((point.measured + rest).count());
   }
   if (times.empty()) throw InputError("no call of the trace can be fitted. Measure a benchmark");
+  const Location where{step.trace->programs.front().file};
   std::vector<Run> runs;
   for (const auto& [kind, by_size] : times) {
     const auto [collective, nodes, width, data_type] = kind;
-    Run& run = runs.emplace_back(Run{.where = {step.trace->programs.front().file},
+    Run& run = runs.emplace_back(Run{.where = where,
                                      .collective = collective,
                                      .nodes = nodes,
                                      .gpus_per_node = width,

@@ -33,7 +33,7 @@ std::string csv_of(const Cell& cell) {
   const auto* text = std::get_if<std::string>(&cell);
   if (text == nullptr) return json_of(cell).dump();
   // A spreadsheet would run text that starts like a formula.
-  const std::string safe = (trim(*text).find_first_of("=+-@") == 0 ? "'" : "") + printable(*text);
+  std::string safe = (trim(*text).find_first_of("=+-@") == 0 ? "'" : "") + printable(*text);
   if (safe.find_first_of(",;\"") == std::string::npos) return safe;
   return '"' + boost::replace_all_copy(safe, "\"", "\"\"") + '"';
 }

@@ -67,12 +67,13 @@ Health judge_health(const Comparison& comparison) {
                       slow, counted(std::ssize(group), "row"), group.front()->series->title())};
     }
   }
-  if (std::ssize(points) < fewest_rows) {
+  if (std::ssize(points) < fewest_rows &&
+      (points.size() == 1 || std::ranges::all_of(points, tests_bandwidth))) {
     return {
         std::nullopt,
         fmt::format(
             "{} cannot show both latency and bandwidth. Measure a sweep, such as -b 8 -e 8G -f 2",
-            points.size() == 1 ? "a single point" : "two points")};
+            points.size() == 1 ? "a single point" : "two large sizes")};
   }
   if (std::ranges::none_of(points, tests_bandwidth)) {
     return {std::nullopt, "no size is large enough to load the links. Measure up to 1 GiB or more"};

@@ -87,7 +87,9 @@ class Problem : public Eigen::DenseFunctor<double> {
       if (jacobian.col(u).head(rows()).cwiseAbs().maxCoeff() > 0.02) continue;
       std::vector<Index> users;
       for (Index i = 0; i < rows(); ++i) {
-        if (std::ranges::count(slopes_[i], u, &Slope::unknown) > 0) users.push_back(i);
+        // A limit that would bind on a large system shows on a small one too.
+        const bool is_dear = rows() > 500 && observations_[i].series->simulator->ranks() >= 64;
+        if (!is_dear && std::ranges::count(slopes_[i], u, &Slope::unknown) > 0) users.push_back(i);
       }
       Profile profile = profile_at(x);
       const auto cost_at = [&](double trial) {
@@ -183,10 +185,15 @@ class Problem : public Eigen::DenseFunctor<double> {
         moved +=
             std::max(std::abs(slope.value), 0.03) * std::abs(logs[slope.unknown] - slope.taken_at);
       }
+      // Large systems take most of the time, so their rows last longer, and their zeros longer
+      // still.
+      const double patience = observations_[i].series->simulator->ranks() >= 32 ? 4 : 1;
       for (Slope& slope : slopes_[i]) {
-        if (moved >= stale_after) {
-          slope.value =
-              (observations_[i].log_ratio(profiles[slope.unknown]) - ratios[i]) / log_step;
+        const bool is_idle = patience > 1 && std::abs(slope.value) < 0.005 && moved < 0.6;
+        if (moved >= stale_after * patience) {
+          if (!is_idle)
+            slope.value =
+                (observations_[i].log_ratio(profiles[slope.unknown]) - ratios[i]) / log_step;
           slope.taken_at = logs[slope.unknown];
         }
         jacobian(static_cast<Index>(i), slope.unknown) = slope.value;

@@ -7,9 +7,9 @@
 namespace collsim {
 namespace {
 
-/// One site's rows share its quirks, and are worth about so many independent ones.
+/// A site's rows share its quirks, so a usual sweep is worth only a part of its rows.
 constexpr double rows_per_site = 24;
-constexpr int most_in_a_sweep = 32;
+constexpr double worth_of_a_row = 0.4;
 /// Sites agree to a few percent where bandwidth rules, and far less where latency does.
 constexpr double noise_when_large = 0.03;
 constexpr double noisiness_when_small = 3;
@@ -21,20 +21,23 @@ double noisiness_at(Bytes size) {
   return std::lerp(1.0, noisiness_when_small, std::clamp(octaves_below / 6, 0.0, 1.0));
 }
 
-/// Neighbouring sizes say much the same, so sweeps that are long or dear to simulate keep only
-/// some.
+/// Neighbouring sizes say much the same, so sweeps that are many or dear keep only some.
+int stride_for(const Series& series, double rows_at_site) {
+  const int ranks = series.simulator->ranks();
+  if (rows_at_site < 2 * rows_per_site) return ranks >= 64 && series.run.samples.size() > 4 ? 2 : 1;
+  if (ranks >= 64) return series.collective == Collective::alltoall ? 7 : 4;
+  return ranks > 16 || rows_at_site > 6 * rows_per_site ? 2 : 1;
+}
+
 std::vector<Observation> thinned_observations(const Site& site) {
   double rows = 0;
   for (const Series& series : site.series) rows += static_cast<double>(series.run.samples.size());
-  const double weight = site.weight * std::min(1.0, std::sqrt(rows_per_site / rows));
+  const double weight =
+      site.weight * worth_of_a_row * std::min(1.0, std::sqrt(rows_per_site / rows));
   std::vector<Observation> kept;
   int turn = 0;
   for (const Series& series : site.series) {
-    const int ranks = series.simulator->ranks();
-    const int for_cost =
-        rows < 2 * rows_per_site ? 1 : 1 + (ranks > 16 ? 1 : 0) + (ranks >= 64 ? 2 : 0);
-    const int stride =
-        std::max(for_cost, static_cast<int>(series.run.samples.size()) / most_in_a_sweep);
+    const int stride = stride_for(series, rows);
     for (Observation& observation : observations_of({&series, 1})) {
       if (turn++ % stride != 0) continue;
       observation.weight = weight * stride;
@@ -67,7 +70,7 @@ Profile fit_across_sites(std::span<const Site> sites) {
   }
   Fit fit = fit_profile(
       observations, prior_profile(),
-      {.kinship = 0.5, .noise = noise_when_large, .prior_freedom = 1e6, .most_iterations = 36});
+      {.kinship = 0.5, .noise = noise_when_large, .prior_freedom = 1e6, .most_iterations = 30});
   for (const FittedParameter& parameter : fit.parameters) {
     fit.profile.parameters[parameter.key].spread =
         std::min(parameter.prior.spread,

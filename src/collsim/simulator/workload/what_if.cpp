@@ -49,6 +49,7 @@ std::vector<bool> data_groups_of(const Trace& trace, const WhatIf& what_if) {
   for (const std::string& name : what_if.data_groups) {
     if (choose([&](const Group& group) { return group.name == name; })) continue;
     std::vector<std::string_view> known;
+    known.reserve(trace.groups.size());
     for (const Group& group : trace.groups) known.emplace_back(group.name);
     throw unknown_name("group", name, known);
   }
@@ -170,7 +171,7 @@ void slow_down(Trace& trace, int rank, Slowness slowness) {
   Program* own = &trace.programs[index];
   if (own->ranks.size() > 1) {
     std::erase(own->ranks, rank);
-    own = &trace.programs.emplace_back(Program(*own));
+    own = &trace.programs.emplace_back(*own);
     own->ranks = {rank};
   }
   own->start += slowness.delay;
