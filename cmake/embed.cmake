@@ -12,11 +12,10 @@ function(collsim_embed target folder)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
 #include "collsim/core/embedded.hpp"
 
-std::span<const collsim::EmbeddedFile> collsim::embedded_@folder@() {
-  static constexpr EmbeddedFile files[] = {
-@entries@  };
-  return files;
-}
+static constexpr collsim::EmbeddedFile @folder@_files[] = {
+@entries@};
+
+std::span<const collsim::EmbeddedFile> collsim::embedded_@folder@() { return @folder@_files; }
 ]])
   target_sources(${target} PRIVATE ${source})
 endfunction()

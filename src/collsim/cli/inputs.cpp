@@ -1,5 +1,6 @@
 #include "collsim/cli/inputs.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -93,8 +94,8 @@ std::vector<Call> calls_from(const Arguments& arguments, const Setup& setup) {
     }
     return {read_pair_sizes(read_text_file(arguments.pair_sizes))};
   }
-  std::vector<Bytes> sizes;
-  for (const std::string& size : arguments.sizes) sizes.push_back(parse_size(size));
+  std::vector<Bytes> sizes(arguments.sizes.size());
+  std::ranges::transform(arguments.sizes, sizes.begin(), parse_size);
   if (has_range || sizes.empty()) add_range(arguments, sizes);
   std::vector<Call> calls;
   calls.reserve(sizes.size());

@@ -134,6 +134,7 @@ class RankFile {
   /// As PyTorch's converter writes them.
   void write_groups() {
     std::vector<std::string> groups;
+    groups.reserve(memberships_.size());
     for (const auto& [group, own] : memberships_) {
       groups.push_back(fmt::format(
           R"({{"pg_name": "{}", "ranks": [{}], "group_size": {}}})", own.number,

@@ -17,8 +17,10 @@ void check_training_plan(const ModelShape& model, const TrainingPlan& plan) {
     throw InputError("layers times micro-batches are past the limit of {}. Lower --micro-batches",
                      most_passes);
   }
-  if (constexpr double least_flops = 1e9; !(plan.efficiency > 0 && plan.efficiency <= 1 &&
-                                            plan.peak_flops * plan.efficiency >= least_flops)) {
+  constexpr double least_flops = 1e9;
+  const bool is_plausible = plan.efficiency > 0 && plan.efficiency <= 1 &&
+                            plan.peak_flops * plan.efficiency >= least_flops;
+  if (!is_plausible) {
     throw InputError(
         "give an --efficiency above 0, up to 1, and a --peak-tflops that leaves at least 1 "
         "GFLOP/s");

@@ -15,7 +15,7 @@ CallMark mark_of(const Operation& operation) {
   const bool is_barrier = operation.kind == OperationKind::barrier;
   CallMark mark{.verb = is_collective || is_barrier ? verb_of(operation) : "message",
                 .ends_together = is_barrier || (is_collective && !has_root(call.collective))};
-  if (!is_barrier && !(is_collective && call.collective == Collective::alltoall))
+  if (!is_barrier && (!is_collective || call.collective != Collective::alltoall))
     mark.size = call.size;
   if (operation.start && operation.duration) {
     mark.end = *operation.start + *operation.duration;

@@ -393,7 +393,7 @@ bool recognises(const TraceFile& file) {
       const MetadataField tag = field.tag();
       const std::string_view value = view_of(field.get_view());
       const bool is_version = tag == MetadataField::version && printable(value) == value;
-      if (!is_version && !(tag == MetadataField::attribute && value.starts_with('\n'))) {
+      if (!is_version && (tag != MetadataField::attribute || !value.starts_with('\n'))) {
         return false;
       }
     }

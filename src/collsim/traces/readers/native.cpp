@@ -277,6 +277,7 @@ class Reader {
     const auto [found, is_new] = streams_.emplace(name, program.streams.size());
     if (is_new && declares_streams_) {
       std::vector<std::string_view> known;
+      known.reserve(program.streams.size());
       for (const TraceStream& stream : program.streams) known.emplace_back(stream.name);
       throw unknown_name("stream", name, known);
     }
