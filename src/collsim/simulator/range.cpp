@@ -7,9 +7,9 @@
 namespace collsim {
 namespace {
 
-/// Moving every parameter at once overstates what independent ones do. This many standard
-/// deviations each, with the next figure, hold nine in ten held-out points (docs/accuracy.md).
-constexpr double joint_deviations = 1.0;
+/// Each parameter moves by so many standard deviations. The figure is set so that about nine in ten
+/// held-out points fall inside (docs/accuracy.md).
+constexpr double joint_deviations = 1.5;
 /// The standard deviation of log(time) that each doubling of ranks past the fitted ones adds.
 constexpr double drift_per_doubling = 0.03;
 /// So many doublings from a site's own data, it says no more than other sites' data does.

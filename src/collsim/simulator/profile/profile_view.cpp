@@ -22,9 +22,10 @@ void check_profile_suits(const Profile& profile, const Topology& topology, Warni
   }
   std::set<std::string> gpus;
   for (const auto& [key, estimate] : profile.parameters) {
-    if (key.starts_with("gpu.") && !model_in(key).empty()) gpus.emplace(model_in(key));
+    if (key.starts_with("gpu.")) gpus.emplace(model_in(key));
   }
-  if (!gpus.empty() &&
+  // A value without a model serves every GPU.
+  if (!gpus.empty() && !gpus.contains("") &&
       std::ranges::none_of(gpus, [&](const std::string& gpu) { return present.contains(gpu); })) {
     throw InputError(
         "this profile is for other hardware: {} has no {} GPUs. Drop --profile, or calibrate on "
