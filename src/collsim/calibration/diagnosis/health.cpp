@@ -7,8 +7,8 @@
 namespace collsim {
 namespace {
 
-/// A range ends at 1.645 standard deviations, so this many half-widths are over three.
-constexpr double far_out = 2;
+/// A range ends at 1.645 standard deviations, so this many half-widths are about four.
+constexpr double far_out = 2.5;
 
 std::string shortfall(const Point& point) {
   const Series& series = *point.series;
