@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "collsim/core/text.hpp"
+#include "collsim/traces/spacing.hpp"
 
 namespace collsim {
 namespace generate {
@@ -17,13 +18,6 @@ namespace {
 
 enum class Axis : std::uint8_t { tensor, context, expert, pipeline, data, expert_data };
 enum class Pass : std::uint8_t { forward, backward };
-
-/// Communicators of `size` ranks, `stride` apart.
-struct Spacing {
-  std::string_view name;
-  int size;
-  int stride;
-};
 
 Spacing spacing_of(Axis axis, const TrainingPlan& plan) {
   switch (axis) {
@@ -41,17 +35,6 @@ Spacing spacing_of(Axis axis, const TrainingPlan& plan) {
       break;
   }
   return {"expert_dp", plan.replicas() / plan.expert, plan.tensor * plan.expert};
-}
-
-Group group_of(Spacing spacing, int ranks) {
-  Group group{std::string(spacing.name)};
-  for (int first = 0; first < ranks; ++first) {
-    if (first / spacing.stride % spacing.size != 0) continue;
-    std::vector<int>& members = group.communicators.emplace_back();
-    for (int place = 0; place < spacing.size; ++place)
-      members.push_back(first + place * spacing.stride);
-  }
-  return group;
 }
 
 /// What is gathered and reduced at once: a layer, the embedding or the output matrix.
@@ -155,7 +138,7 @@ class StageWriter {
     }
     const Spacing spacing = spacing_of(axis, plan_);
     const int group =
-        index_in(trace_.groups, spacing.name, [&] { return group_of(spacing, plan_.ranks()); });
+        index_in(trace_.groups, spacing.name, [&] { return spacing.among(plan_.ranks()); });
     return {group, collective, static_cast<Bytes>(bytes), plan_.data_type};
   }
 

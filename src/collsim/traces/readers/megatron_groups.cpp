@@ -18,7 +18,7 @@ MegatronGroups::MegatronGroups(Trace& trace, int tp, int dp, int pp, int ep)
   trace.ranks = tp * dp * pp;
 }
 
-MegatronGroups::Shape MegatronGroups::shape_of(Parallelism role) const {
+Spacing MegatronGroups::shape_of(Parallelism role) const {
   switch (role) {
     case Parallelism::tp:
       return {"tp", tp_, 1};
@@ -40,14 +40,7 @@ MegatronGroups::Shape MegatronGroups::shape_of(Parallelism role) const {
 
 int MegatronGroups::group(Parallelism role) {
   const auto [found, is_new] = indices_.try_emplace(role, trace_.groups.size());
-  if (!is_new) return found->second;
-  const auto [name, members, stride] = shape_of(role);
-  Group& added = trace_.groups.emplace_back(Group{name});
-  for (int first = 0; first < trace_.ranks; ++first) {
-    if (first / stride % members != 0) continue;
-    std::vector<int>& ranks = added.communicators.emplace_back();
-    for (int place = 0; place < members; ++place) ranks.push_back(first + place * stride);
-  }
+  if (is_new) trace_.groups.push_back(shape_of(role).among(trace_.ranks));
   return found->second;
 }
 

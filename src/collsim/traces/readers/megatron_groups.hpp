@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "collsim/traces/spacing.hpp"
 #include "collsim/traces/trace.hpp"
 
 namespace collsim::traces {
@@ -20,13 +21,7 @@ class MegatronGroups {
   int size(Parallelism role) const { return shape_of(role).size; }
 
  private:
-  struct Shape {
-    const char* name;
-    int size;
-    int stride;
-  };
-
-  Shape shape_of(Parallelism role) const;
+  Spacing shape_of(Parallelism role) const;
 
   Trace& trace_;
   int tp_;
