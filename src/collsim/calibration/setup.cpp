@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "collsim/core/assignment.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/topology/overrides.hpp"
 
@@ -14,15 +15,6 @@ struct Shape {
   int nodes;
   int gpus_per_node;
 };
-
-std::pair<std::string_view, std::string_view> halves_of(std::string_view assignment,
-                                                        std::string_view example) {
-  const auto equals = assignment.find('=');
-  if (equals == std::string_view::npos) {
-    throw InputError("{} has no value. Write it as in {}", quote(assignment), example);
-  }
-  return {trim(assignment.substr(0, equals)), trim(assignment.substr(equals + 1))};
-}
 
 std::string describe_ranks(const Run& run) {
   if (run.least_ranks == run.most_ranks) return counted(run.least_ranks, "rank");

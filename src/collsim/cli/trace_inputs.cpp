@@ -5,6 +5,7 @@
 #include "collsim/calibration/trace_setup.hpp"
 #include "collsim/calibration/transit.hpp"
 #include "collsim/cli/inputs.hpp"
+#include "collsim/core/assignment.hpp"
 #include "collsim/core/text.hpp"
 
 namespace collsim::cli {
@@ -37,14 +38,8 @@ double parse_speed_factor(std::string_view text, std::string_view flag) {
 }
 
 void add_slow_rank(std::string_view assignment, WhatIf& what_if) {
-  const auto equals = assignment.find('=');
-  if (equals == std::string_view::npos) {
-    throw InputError("{} has no value. Write it as in --slow-rank 3=1.2 or --slow-rank 3=4ms",
-                     quote(assignment));
-  }
-  Slowness& slowness = what_if.slow_ranks[parse_count(trim(assignment.substr(0, equals)),
-                                                      "the slow rank", 0, most_trace_ranks)];
-  const std::string_view value = trim(assignment.substr(equals + 1));
+  const auto [rank, value] = halves_of(assignment, "--slow-rank 3=1.2 or --slow-rank 3=4ms");
+  Slowness& slowness = what_if.slow_ranks[parse_count(rank, "the slow rank", 0, most_trace_ranks)];
   if (value.ends_with('s')) {
     slowness.delay = parse_duration(value);
   } else {
