@@ -70,6 +70,13 @@ LibraryOptions merged(LibraryOptions given, const Run& run) {
   return given;
 }
 
+/// Splits FAULT[@TIME].
+std::pair<std::string_view, Seconds> without_time(std::string_view fault) {
+  const std::size_t at = fault.rfind('@');
+  if (at == std::string_view::npos) return {trim(fault), {}};
+  return {trim(fault.substr(0, at)), parse_duration(fault.substr(at + 1))};
+}
+
 }  // namespace
 
 void Setup::set(std::string_view assignment) {
@@ -84,14 +91,33 @@ void Setup::set(std::string_view assignment) {
 }
 
 void Setup::degrade(std::string_view assignment) {
-  const auto [link, fraction] = halves_of(assignment, "--degrade nic:0:1=0.5");
-  degradations.push_back({std::string(link), parse_fraction(fraction)});
+  const auto [fault, from] = without_time(assignment);
+  const auto [link, fraction] = halves_of(fault, "--degrade nic:0:1=0.5");
+  degradations.push_back({std::string(link), parse_fraction(fraction), from});
+}
+
+void Setup::fail(std::string_view link) {
+  const auto [name, from] = without_time(link);
+  failures.push_back({std::string(name), from});
+}
+
+void Setup::place(const std::string& rule_or_hosts) {
+  placement = parse_placement(rule_or_hosts);
+}
+
+void Setup::add_neighbour(std::string_view job) {
+  const auto parts = collsim::split(job, ":");
+  if (parts.size() != 3) {
+    throw InputError("{} is no job. Write NODES:COLLECTIVE:SIZE, as in 64:alltoall:1G", quote(job));
+  }
+  neighbours.push_back({parse_count(parts[0], "a neighbour's nodes", 1, most_gpus),
+                        collective_names().parse(parts[1]), parse_size(parts[2])});
 }
 
 System Setup::system() const {
-  System system{topology, gpus_per_node, degradations,
-                split,    library,       launch.value_or(Launch::process),
-                detail};
+  System system{
+      topology, gpus_per_node, degradations, split,     library, launch.value_or(Launch::process),
+      detail,   failures,      placement,    neighbours};
   if (nodes > 0) set_node_count(system.topology, nodes);
   return system;
 }

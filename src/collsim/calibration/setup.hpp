@@ -20,11 +20,20 @@ struct Setup {
   Detail detail = Detail::stream;
   std::optional<Collective> collective;
   std::optional<DataType> data_type;
+  std::vector<Failure> failures;
+  NodePlacement placement;
+  std::vector<Neighbour> neighbours;
 
   /// Applies KEY=VALUE to the hardware, or for a key such as NCCL_ALGO to the library.
   void set(std::string_view assignment);
-  /// Applies LINK=FRACTION.
+  /// Applies LINK=FRACTION[@TIME].
   void degrade(std::string_view assignment);
+  /// Applies LINK[@TIME].
+  void fail(std::string_view link);
+  /// Takes packed, spread, random, a list of hosts or the path of a file with one.
+  void place(const std::string& rule_or_hosts);
+  /// Adds the job NODES:COLLECTIVE:SIZE.
+  void add_neighbour(std::string_view job);
 
   System system() const;
   /// The system on which a run was measured.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <ostream>
 #include <string>
@@ -25,9 +26,12 @@ struct TrainingArguments {
   std::string sequence_length, micro_batch_size, micro_batches, peak_teraflops, efficiency;
 };
 
+struct Arguments;
+using Command = std::function<Outcome(const Arguments&, Warnings&)>;
+
 /// A command line, as it was typed. What was not given is empty.
 struct Arguments {
-  Outcome (*command)(const Arguments&, Warnings&) = nullptr;
+  Command command;
   std::ostream* terminal = nullptr;  ///< where progress goes, if someone is watching
   bool json = false;
   bool csv = false;
@@ -35,14 +39,16 @@ struct Arguments {
   std::string format;
   std::string output;
 
-  std::string topology, nodes, gpus_per_node, profile;
-  std::vector<std::string> settings, degradations;
+  std::string topology, fabric, nodes, gpus_per_node, placement, profile;
+  bool local = false;
+  std::vector<std::string> settings, degradations, failures, neighbours;
   std::string library, algorithm, protocol, channels, launch, detail, split;
 
   std::string collective, data_type, root, pair_sizes;
   std::vector<std::string> sizes;
   std::string first_size, last_size, factor;
   bool explain = false;
+  bool sensitivity = false;
 
   std::vector<std::string> traces;
   std::string timeline;

@@ -5,13 +5,12 @@
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/trace_inputs.hpp"
 #include "collsim/report/reports.hpp"
-#include "collsim/topology/dot.hpp"
-#include "collsim/topology/topology_json.hpp"
 
 namespace collsim::cli {
 
 Outcome simulate(const Arguments& arguments, Warnings& warnings) {
   check_flags_suit_workload(arguments);
+  if (arguments.sensitivity) return sensitivity(arguments, warnings);
   if (!arguments.traces.empty()) return simulate_trace(arguments, warnings);
   const Setup setup = setup_from(arguments, warnings);
   const std::vector<Call> calls = calls_from(arguments, setup);
@@ -28,16 +27,6 @@ Outcome compare(const Arguments& arguments, Warnings& warnings) {
   warn_of_impossible_rows(comparison, warnings);
   warn_of_slow_runs(comparison, warnings);
   return {report_comparison(comparison)};
-}
-
-Outcome calibrate(const Arguments& arguments, Warnings& warnings) {
-  check_output_is_no_input(arguments);
-  const Setup setup = setup_from(arguments, warnings);
-  const auto series = series_from(arguments, setup, warnings);
-  const Calibration calibration =
-      calibrate(series, profile_from(arguments, setup.topology, warnings), warnings);
-  write_file(arguments.output, write_profile(calibration.profile));
-  return {report_calibration(calibration, arguments.output)};
 }
 
 Outcome diagnose(const Arguments& arguments, Warnings& warnings) {
@@ -69,31 +58,35 @@ Outcome diff(const Arguments& arguments, Warnings& warnings) {
   return {report_changes(changes), std::ranges::none_of(changes, &Change::regressed)};
 }
 
-Outcome list_topologies(const Arguments& /*arguments*/, Warnings& /*warnings*/) {
-  return {report_presets()};
-}
-
-Outcome show_topology(const Arguments& arguments, Warnings& warnings) {
-  const System system = setup_from(arguments, warnings).system();
-  return {report_topology(system)};
-}
-
-Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
-  check_output_is_no_input(arguments);
-  const System system = setup_from(arguments, warnings).system();
-  write_file(arguments.output, write_topology_json(system.topology));
-  return {report_topology(system)};
-}
-
-Outcome export_topology(const Arguments& arguments, Warnings& warnings) {
-  static const NameTable<std::string (*)(const Topology&)> writers(
-      "format", {{"json", write_topology_json}, {"dot", write_topology_dot}});
-  const auto write =
-      writers.parse(arguments.export_format.empty() ? "json" : arguments.export_format);
-  const std::string text = write(setup_from(arguments, warnings).system().topology);
-  if (arguments.output.empty()) return {{text}};
-  write_file(arguments.output, text);
-  return {};
+void declare_predictions(CLI::App& app, Arguments& given) {
+  Options(app, given, simulate, "simulate", "Predict a collective's time, or a whole step's",
+          "simulate --topology dgx-h100 --nodes 4 --collective all_reduce -b 8 -e 8G -f 4")
+      .calls()
+      .flag("--explain", given.explain, "Say what was picked and why, and where the time goes")
+      .flag("--sensitivity", given.sensitivity,
+            "Say what doubling each kind of link, or halving each latency, would buy")
+      .tables()
+      .step()
+      .system();
+  Options(app, given, compare, "compare",
+          "Set predicted beside measured time, for benchmarks or a trace",
+          "compare all_reduce.log --topology dgx-a100")
+      .measurements()
+      .tables()
+      .system();
+  Options(app, given, diagnose, "diagnose",
+          "Say whether a cluster runs as it should, and if not, why",
+          "diagnose all_reduce.log --topology dgx-a100")
+      .measurements()
+      .tables()
+      .system();
+  Options(app, given, diff, "diff",
+          "Find regressions from one run to another, or between the library versions in one file",
+          "diff old.log new.log --tolerance 3%")
+      .value("--tolerance", "PERCENT", given.tolerance,
+             "The slowdown allowed (5%, and 15% for MSCCL++'s latency rows)")
+      .measurements()
+      .tables();
 }
 
 }  // namespace collsim::cli

@@ -1,10 +1,19 @@
 #pragma once
 
-#include "collsim/cli/arguments.hpp"
+#include "collsim/cli/options.hpp"
 
 namespace collsim::cli {
 
+void declare_predictions(CLI::App& app, Arguments& given);
+void declare_calibrate(CLI::App& app, Arguments& given);
+void declare_studies(CLI::App& app, Arguments& given);
+void declare_replay(CLI::App& app, Arguments& given);
+void declare_capture(CLI::App& app, Arguments& given);
+void declare_topology(CLI::App& app, Arguments& given);
+void declare_trace(CLI::App& app, Arguments& given);
+
 Outcome simulate(const Arguments& arguments, Warnings& warnings);
+Outcome sensitivity(const Arguments& arguments, Warnings& warnings);
 Outcome compare(const Arguments& arguments, Warnings& warnings);
 Outcome calibrate(const Arguments& arguments, Warnings& warnings);
 Outcome diagnose(const Arguments& arguments, Warnings& warnings);

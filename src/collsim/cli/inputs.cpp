@@ -7,7 +7,6 @@
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/pair_sizes.hpp"
 #include "collsim/simulator/profile/profile_view.hpp"
-#include "collsim/topology/load.hpp"
 
 namespace collsim::cli {
 namespace {
@@ -45,7 +44,7 @@ void add_range(const Arguments& arguments, std::vector<Bytes>& sizes) {
 }  // namespace
 
 Setup setup_from(const Arguments& arguments, Warnings& warnings) {
-  Setup setup{.topology = load_topology(arguments.topology, warnings),
+  Setup setup{.topology = topology_from(arguments, warnings),
               .nodes = count_or_zero(arguments.nodes, "--nodes"),
               .gpus_per_node = count_or_zero(arguments.gpus_per_node, "--gpus-per-node"),
               .split = arguments.split,
@@ -61,6 +60,9 @@ Setup setup_from(const Arguments& arguments, Warnings& warnings) {
   }
   for (const std::string& assignment : arguments.settings) setup.set(assignment);
   for (const std::string& assignment : arguments.degradations) setup.degrade(assignment);
+  for (const std::string& link : arguments.failures) setup.fail(link);
+  for (const std::string& job : arguments.neighbours) setup.add_neighbour(job);
+  if (!arguments.placement.empty()) setup.place(arguments.placement);
   return setup;
 }
 
@@ -74,7 +76,7 @@ Profile profile_from(const Arguments& arguments, const Topology& topology, Warni
 void check_output_is_no_input(const Arguments& arguments) {
   std::vector<std::string> inputs = arguments.files;
   inputs.insert(inputs.end(), arguments.traces.begin(), arguments.traces.end());
-  inputs.insert(inputs.end(), {arguments.topology, arguments.training.config});
+  inputs.insert(inputs.end(), {arguments.topology, arguments.fabric, arguments.training.config});
   const bool is_timeline = !arguments.timeline.empty();
   if (is_timeline) inputs.push_back(arguments.profile);
   const std::string& output = is_timeline ? arguments.timeline : arguments.output;

@@ -5,6 +5,9 @@
 
 namespace collsim::cli {
 
+/// The hardware that --topology, --local and --fabric name.
+Topology topology_from(const Arguments& arguments, Warnings& warnings);
+
 Setup setup_from(const Arguments& arguments, Warnings& warnings);
 
 /// The shipped profile, under the user's if there is one.

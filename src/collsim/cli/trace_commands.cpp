@@ -137,4 +137,62 @@ Outcome generate_trace(const Arguments& arguments, Warnings& warnings) {
   return {report_generation(model, plan, trace, arguments.output)};
 }
 
+static void declare_generation(CLI::App& trace, Arguments& given) {
+  TrainingArguments& training = given.training;
+  Options(
+      trace, given, generate_trace, "generate", "Write the training step of a transformer",
+      "trace generate --model config.json --tp 8 --pp 4 --dp 16 --micro-batches 32 -o step.json")
+      .value("-o,--output", "FILE", given.output, "The trace to write")
+      .required()
+      .tables()
+      .heading("Model")
+      .value("--model", "FILE", training.config,
+             "A Hugging Face config.json; the flags override it")
+      .value("--layers", "N", training.layers, "Transformer layers")
+      .value("--hidden", "N", training.hidden, "The hidden size")
+      .value("--heads", "N", training.heads, "Attention heads")
+      .value("--kv-heads", "N", training.kv_heads, "Key and value heads (as many)")
+      .value("--ffn", "N", training.feed_forward, "The gated feed-forward width (4 x hidden)")
+      .value("--vocab", "N", training.vocabulary, "The vocabulary (0)")
+      .value("--experts", "N", training.experts, "Experts in each layer (0)")
+      .value("--experts-per-token", "N", training.experts_per_token, "How many a token visits (2)")
+      .heading("Plan")
+      .value("--dp", "N", training.data, "Data parallelism (1)")
+      .value("--gpus", "N", training.gpus, "In place of --dp: as much of it as fills N GPUs")
+      .value("--tp", "N", training.tensor, "Tensor parallelism (1)")
+      .value("--pp", "N", training.pipeline, "Pipeline stages, under 1F1B (1)")
+      .value("--cp", "N", training.context, "Context parallelism (1)")
+      .value("--ep", "N", training.expert, "Expert parallelism, within --dp x --cp (1)")
+      .value("--zero", "STAGE", training.zero_stage, "ZeRO's stage, from 0 to 3 (0)")
+      .flag("--fsdp", training.fsdp, "Shard the weights: the same as --zero 3")
+      .flag("--sequence-parallel", training.sequence_parallel,
+            "Shard activations among the tensor-parallel ranks")
+      .value("--sequence-length", "N", training.sequence_length, "Tokens in a sequence (4096)")
+      .value("--micro-batch-size", "N", training.micro_batch_size, "Sequences in a micro-batch (1)")
+      .value("--micro-batches", "N", training.micro_batches,
+             "Micro-batches in a step (as many as stages)")
+      .value("--dtype", "T", given.data_type, "Of weights, activations and gradients (bfloat16)")
+      .heading("Compute")
+      .value("--peak-tflops", "X", training.peak_teraflops, "A GPU's peak (989, an H100's)")
+      .value("--efficiency", "FRACTION", training.efficiency,
+             "The part that compute reaches (50%)");
+}
+
+void declare_trace(CLI::App& app, Arguments& given) {
+  CLI::App& trace = add_family(app, "trace", "Inspect, convert and generate traces");
+  Options(trace, given, show_trace, "info", "Count a trace's calls, and say what was assumed",
+          "trace info profile/")
+      .trace()
+      .tables();
+  Options(trace, given, convert_trace, "convert", "Write a trace in another format",
+          "trace convert profile/ -o step.json")
+      .trace()
+      .value("-o,--output", "FILE", given.output, "The file to write, or Chakra's prefix")
+      .required()
+      .value("--to", "native|chakra|timeline", given.export_format,
+             "The format (native, or chakra for a name that ends in .et)")
+      .tables();
+  declare_generation(trace, given);
+}
+
 }  // namespace collsim::cli

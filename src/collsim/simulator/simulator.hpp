@@ -10,6 +10,8 @@
 #include "collsim/simulator/libraries/planner.hpp"
 #include "collsim/simulator/lowering/resources.hpp"
 #include "collsim/simulator/profile/profile.hpp"
+#include "collsim/topology/fault.hpp"
+#include "collsim/topology/placement.hpp"
 
 namespace collsim {
 
@@ -20,9 +22,11 @@ enum class Detail : std::uint8_t {
 
 const NameTable<Detail>& detail_names();
 
-struct Degradation {
-  std::string link;
-  double fraction;
+/// Another job on the same fabric, which repeats one call on nodes of its own.
+struct Neighbour {
+  int nodes = 1;
+  Collective collective = Collective::all_reduce;
+  Bytes size = 0;
 };
 
 /// A job: the hardware, the ranks on it, and the software that drives them.
@@ -34,6 +38,9 @@ struct System {
   LibraryOptions library;  ///< without a name, the topology's library
   Launch launch = Launch::process;
   Detail detail = Detail::stream;
+  std::vector<Failure> failures;
+  NodePlacement placement;
+  std::vector<Neighbour> neighbours;
 };
 
 /// Refuses more GPUs in a node than any node has.

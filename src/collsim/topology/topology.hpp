@@ -6,6 +6,7 @@
 
 #include "collsim/core/names.hpp"
 #include "collsim/core/units.hpp"
+#include "collsim/topology/fabric.hpp"
 
 namespace collsim {
 
@@ -86,17 +87,6 @@ struct NodeType {
   void remove_devices(const std::vector<int>& indices);
 
   friend bool operator==(const NodeType&, const NodeType&) = default;
-};
-
-/// NIC i of each node in a group joins that group's leaf i. All other traffic crosses the spine,
-/// spread evenly over the uplinks.
-struct Fabric {
-  int nodes_per_group = 32;
-  double oversubscription = 1;
-  Seconds spine_latency = microseconds(0.6);  ///< added by leaf to spine to leaf
-  bool reduction = false;                     ///< the switches can reduce (SHARP)
-
-  friend bool operator==(const Fabric&, const Fabric&) = default;
 };
 
 /// What the hardware is. A node is described once, however many copies there are.

@@ -1,0 +1,1 @@
+collsim_library(capture PUBLIC collsim::traces)

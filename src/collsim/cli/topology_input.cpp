@@ -1,0 +1,12 @@
+#include "collsim/cli/inputs.hpp"
+#include "collsim/topology/load.hpp"
+
+namespace collsim::cli {
+
+Topology topology_from(const Arguments& arguments, Warnings& warnings) {
+  if (arguments.topology.empty())
+    throw InputError("--topology is required. Add --help to see the usage");
+  return load_topology(arguments.topology, warnings);
+}
+
+}  // namespace collsim::cli

@@ -1,0 +1,1 @@
+collsim_library(replay PUBLIC collsim::traces)
