@@ -1,0 +1,137 @@
+#include "collsim/core/progress.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <mutex>
+#include <ostream>
+#include <string_view>
+#include <utility>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+namespace collsim {
+namespace {
+
+using WallClock = std::chrono::steady_clock;
+
+constexpr std::string_view wipe_line = "\r\033[K";
+constexpr unsigned seconds_of_grace = 1;
+
+std::atomic<bool> stop_is_requested = false;
+std::atomic<int> uninterrupted_sections = 0;
+
+struct ProgressScreen {
+  std::atomic<std::ostream*> terminal = nullptr;
+  std::mutex mutex;  ///< for the rest, and for writing
+  WallClock::duration delay{};
+  const Progress* shown = nullptr;
+  WallClock::time_point next_drawing;
+  bool has_line = false;
+
+  void wipe() {
+    if (std::exchange(has_line, false)) *terminal << wipe_line << std::flush;
+    shown = nullptr;
+  }
+};
+
+ProgressScreen progress_screen;
+
+void on_ctrl_c(int /*signal*/) {
+  if (!stop_is_requested.exchange(true)) alarm(seconds_of_grace);
+}
+
+void on_end_of_grace(int /*signal*/) {
+  if (uninterrupted_sections > 0) {
+    alarm(seconds_of_grace);
+    return;
+  }
+  constexpr std::string_view message = "\ninterrupted\n";
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, message.data(), message.size());
+  _exit(interrupted_status);
+}
+
+std::string minutes_and_seconds(double seconds) {
+  const auto whole = std::llround(seconds);
+  return fmt::format("{}:{:02}", whole / 60, whole % 60);
+}
+
+}  // namespace
+
+void request_stop(bool wanted) {
+  stop_is_requested = wanted;
+}
+
+void check_stop() {
+  if (stop_is_requested.load(std::memory_order_relaxed)) throw Interrupted();
+}
+
+void stop_on_ctrl_c() {
+  // A shell starts background jobs with Ctrl-C ignored, and they must go on ignoring it.
+  if (std::signal(SIGINT, SIG_IGN) == SIG_IGN) return;
+  std::signal(SIGALRM, on_end_of_grace);
+  std::signal(SIGINT, on_ctrl_c);
+}
+
+Uninterrupted::Uninterrupted() {
+  ++uninterrupted_sections;
+}
+
+Uninterrupted::~Uninterrupted() {
+  --uninterrupted_sections;
+}
+
+ProgressDisplay::ProgressDisplay(std::ostream& terminal, std::chrono::milliseconds delay) {
+  const std::scoped_lock lock(progress_screen.mutex);
+  progress_screen.terminal = &terminal;
+  progress_screen.delay = delay;
+}
+
+ProgressDisplay::~ProgressDisplay() {
+  const std::scoped_lock lock(progress_screen.mutex);
+  progress_screen.wipe();
+  progress_screen.terminal = nullptr;
+}
+
+Progress::Progress(std::string what, std::uint64_t total) : what_(std::move(what)), total_(total) {
+  if (progress_screen.terminal == nullptr || total == 1) return;
+  const std::scoped_lock lock(progress_screen.mutex);
+  if (progress_screen.shown != nullptr) return;
+  start_ = WallClock::now();
+  progress_screen.shown = this;
+  progress_screen.next_drawing = start_ + progress_screen.delay;
+}
+
+Progress::~Progress() {
+  if (progress_screen.terminal == nullptr) return;
+  const std::scoped_lock lock(progress_screen.mutex);
+  if (progress_screen.shown == this) progress_screen.wipe();
+}
+
+void Progress::advance(std::uint64_t steps) {
+  check_stop();
+  if (progress_screen.terminal == nullptr) return;
+  done_ += steps;
+  const std::scoped_lock lock(progress_screen.mutex);
+  const WallClock::time_point now = WallClock::now();
+  if (progress_screen.shown == nullptr || now < progress_screen.next_drawing) return;
+  // An inner task's steps keep the outer one's clock moving.
+  *progress_screen.terminal << wipe_line << progress_screen.shown->line(now) << std::flush;
+  progress_screen.has_line = true;
+  progress_screen.next_drawing = now + progress_screen.delay / 4;
+}
+
+std::string Progress::line(WallClock::time_point now) const {
+  const double elapsed = std::chrono::duration<double>(now - start_).count();
+  const std::uint64_t done = done_;
+  if (total_ == 0) return fmt::format("{}: {} in {}", what_, done, minutes_and_seconds(elapsed));
+  const double part = std::min(1.0, static_cast<double>(done) / static_cast<double>(total_));
+  std::string text =
+      fmt::format("{}: {:.0f}% in {}", what_, std::floor(100 * part), minutes_and_seconds(elapsed));
+  if (part >= 0.01)
+    text += fmt::format(", about {} left", minutes_and_seconds(elapsed / part - elapsed));
+  return text;
+}
+
+}  // namespace collsim
