@@ -47,7 +47,7 @@ Seconds startup_time(Launch launch, const Plan& plan, const Device& gpu, Profile
 
 Cluster build_cluster(const System& system) {
   Cluster cluster(system.topology);
-  for (const auto& [link, fraction] : system.degradations) cluster.degrade(link, fraction);
+  for (const Degradation& fault : system.degradations) cluster.degrade(fault.link, fault.fraction);
   return cluster;
 }
 
