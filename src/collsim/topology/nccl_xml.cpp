@@ -1,6 +1,7 @@
 #include "collsim/topology/nccl_xml.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <map>
@@ -9,60 +10,77 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/core/xml_reader.hpp"
-#include "collsim/topology/node_graph.hpp"
+#include "collsim/topology/importers/node_builder.hpp"
 
 namespace collsim {
+namespace importers {
 namespace {
 
 constexpr int deepest_pcie_tree = 32;
+
+/// AWS's hint files may list bare bus ids, and name their instance type only in a comment.
+struct CloudInstance {
+  std::string_view name;
+  std::string_view gpu;
+  int gpus;
+  int nics;  ///< EFA of 100 Gb/s
+  bool gpudirect;
+};
+
+constexpr auto cloud_instances = std::to_array<CloudInstance>(
+    {{"g5.48xlarge", "A10G", 8, 1, false}, {"p5.48xlarge", "H100", 8, 32, true}});
 
 std::string attribute(pugi::xml_node element, const char* name) {
   return lower(trim(element.attribute(name).value()));
 }
 
-std::string cpu_model(pugi::xml_node cpu) {
+std::string cpu_model_of(pugi::xml_node cpu) {
   const std::string architecture = attribute(cpu, "arch");
   if (architecture == "ppc64") return "power9";
   if (architecture == "arm64") return "arm";
-  if (attribute(cpu, "vendor") == "authenticamd") return "amd";
-  const int model = cpu.attribute("familyid").as_int() == 6 ? cpu.attribute("modelid").as_int() : 0;
-  if (model >= 0xCF) return "emerald-rapids";
-  if (model >= 0x8F) return "sapphire-rapids";
-  return model >= 0x55 ? "skylake" : "broadwell";
+  return x86_model(attribute(cpu, "vendor"), cpu.attribute("familyid").as_int(),
+                   cpu.attribute("modelid").as_int());
 }
 
-/// The dump holds no rate for links between sockets. These are the presets' figures.
-Rate socket_bandwidth(const std::string& model) {
-  if (model == "broadwell") return Rate::from_GBps(38.4);
-  if (model == "skylake") return Rate::from_GBps(41.6);
-  return Rate::from_GBps(model.ends_with("rapids") ? 96 : 64);
+std::string gpu_model_of(pugi::xml_node gpu) {
+  std::string gcn = attribute(gpu, "gcn");
+  if (gcn.empty()) {
+    const int capability = gpu.attribute("sm").as_int();
+    return capability > 0 ? fmt::format("sm{}", capability) : "";
+  }
+  gcn = gcn.substr(0, gcn.find(':')).substr(gcn.starts_with("gfx") ? 3 : 0);
+  // Older RCCL writes 90a as 910, and 940 and 941 are early steppings of the MI300.
+  if (gcn == "910") return "gfx90a";
+  return gcn == "940" || gcn == "941" ? "gfx942" : "gfx" + gcn;
 }
 
-/// Nor does it hold one for a GPU's own links.
-Rate scale_up_bandwidth(const Device& gpu) {
-  if (gpu.model.starts_with("gfx")) return Rate::from_GBps(gpu.model >= "gfx94" ? 64 : 50);
-  const int capability = compute_capability(gpu);
-  if (capability == 86) return Rate::from_GBps(14.0625);
-  if (capability >= 100) return Rate::from_GBps(50);
-  return Rate::from_GBps(capability < 70 ? 20 : 25);
+bool is_bare(pugi::xml_node pci) {
+  return std::string_view(pci.name()) == "pci" && pci.first_child().empty() &&
+         attribute(pci, "class").empty();
 }
 
-std::string gpu_model(pugi::xml_node gpu) {
-  const std::string gcn = attribute(gpu, "gcn");
-  if (!gcn.empty()) return gcn.starts_with("gfx") ? gcn.substr(0, gcn.find(':')) : "gfx" + gcn;
-  const int capability = gpu.attribute("sm").as_int();
-  return capability > 0 ? fmt::format("sm{}", capability) : "";
+bool is_gpu_class(pugi::xml_node pci) {
+  return attribute(pci, "class").starts_with("0x03");
 }
 
-class Importer {
+bool is_nic_class(pugi::xml_node pci) {
+  return attribute(pci, "class").starts_with("0x02");
+}
+
+bool is_efa(pugi::xml_node pci) {
+  return attribute(pci, "device").starts_with("0xefa");
+}
+
+class XmlImporter {
  public:
-  Importer(const TextFile& file, Warnings& warnings)
-      : file_(file), xml_(file), warnings_(warnings) {
+  XmlImporter(const TextFile& file, Warnings& warnings)
+      : xml_(file), assumptions_(file.name, warnings), node_(assumptions_) {
     if (std::string_view(xml_.root().name()) != "system") {
       xml_.fail(xml_.root(), "expected <system>. Give the file that NCCL_TOPO_DUMP_FILE writes");
     }
-    is_hint_file_ = !xml_.root().find_node(
-        [](pugi::xml_node element) { return std::string_view(element.name()) == "gpu"; });
+    if (!xml_.root().find_node([](auto tag) { return std::string_view(tag.name()) == "gpu"; })) {
+      guess_from_hints(file.text);
+    }
   }
 
   NodeType read() {
@@ -70,16 +88,10 @@ class Importer {
     if (gpus_.empty()) {
       xml_.fail(xml_.root(), "no GPU is listed. Dump the whole topology with NCCL_TOPO_DUMP_FILE");
     }
-    if (is_hint_file_) {
-      assume(
-          "this hint file states no GPU model, NVLink or NIC speed. Assuming no NVLink, and "
-          "NICs of 100 Gb/s. NCCL_TOPO_DUMP_FILE gives the whole topology");
-    }
     for (const Gpu& gpu : gpus_) read_gpu_links(gpu);
-    name_efa_generation();
+    if (is_hint_file_) node_.add_usual_board(hinted_);
     put_gpus_in_order();
-    located(xml_.location(xml_.root()), [&] { check_node_type(type_); });
-    return type_;
+    return located(xml_.location(xml_.root()), [&] { return node_.finish(); });
   }
 
  private:
@@ -90,21 +102,49 @@ class Importer {
     pugi::xml_node element;
   };
 
-  void assume(std::string_view what) { warn_once(warnings_, Location{file_.name}.prefix(what)); }
-
-  int add(pugi::xml_node element, DeviceKind kind, std::string model = {}) {
-    if (std::ssize(type_.devices) == most_devices_in_a_domain) {
-      xml_.fail(element,
-                fmt::format("more than the limit of {} devices", most_devices_in_a_domain));
+  /// A cloud's hint file holds only the PCIe tree. The rest follows from which GPU it is.
+  void guess_from_hints(std::string_view text) {
+    is_hint_file_ = true;
+    const pugi::xml_node gpu = xml_.root().find_node(is_gpu_class);
+    const GpuPart* part =
+        gpu_with_id(hexadecimal(attribute(gpu, "vendor")), hexadecimal(attribute(gpu, "device")));
+    const auto* const instance = std::ranges::find_if(
+        cloud_instances, [&](const CloudInstance& known) { return contains(text, known.name); });
+    if (gpu.empty() && instance != cloud_instances.end()) {
+      instance_ = instance;
+      part = &gpu_part(instance->gpu);
+    } else if (gpu.empty()) {
+      return;
     }
-    const std::string name =
-        fmt::format("{}{}", device_kind_names().name_of(kind), numbers_[kind]++);
-    type_.devices.push_back({.name = name, .kind = kind, .model = std::move(model)});
-    return static_cast<int>(type_.devices.size()) - 1;
+    assumptions_.say(
+        "this hint file holds only the PCIe tree. NCCL_TOPO_DUMP_FILE gives the whole topology");
+    if (instance_ != nullptr) {
+      assumptions_.say(fmt::format("no device states its kind. Assuming the {} {} and {} of a {}",
+                                   instance->gpus, part->name, counted(instance->nics, "NIC"),
+                                   instance->name));
+    } else if (part == nullptr) {
+      // Clouds put a NIC on each GPU's switch where the GPUs are on an HGX board.
+      const bool is_hgx = std::string_view(gpu.parent().name()) == "pci" &&
+                          !gpu.parent().find_child(is_nic_class).empty();
+      const bool is_gen5 = gpu.attribute("link_speed").as_double() > 16;
+      part = &gpu_part(is_hgx ? (is_gen5 ? "H100" : "A100") : "V100");
+      assumptions_.say(fmt::format("no model is stated. Assuming {} ({})", part->name, part->model),
+                       "gpu.model=MODEL");
+    }
+    hinted_ = *part;
   }
 
-  void join(int from, int to, LinkKind kind, Rate bandwidth, int count = 1) {
-    type_.links.push_back({from, to, kind, bandwidth, count, usual_latency(kind), {}});
+  template <typename Add>
+  int at(pugi::xml_node element, Add add) {
+    try {
+      return add();
+    } catch (const InputError& error) {
+      xml_.fail(element, error.what());
+    }
+  }
+
+  int add(pugi::xml_node element, DeviceKind kind, std::string_view model = {}) {
+    return at(element, [&] { return node_.add(kind, model); });
   }
 
   Rate pcie_bandwidth(pugi::xml_node pci) {
@@ -112,49 +152,79 @@ class Importer {
     int lanes = pci.attribute("link_width").as_int();
     const bool has_speed = transfers >= 2.5 && transfers <= 1024;
     if (!has_speed || lanes <= 0) {
-      assume(
-          "a PCIe link states no speed or width. Assuming Gen3 or x16 there, as NCCL does. "
-          "Override with --set pcie.bandwidth=RATE");
-      if (!has_speed) transfers = 8;
+      // NCCL asks the machine for what a hint file omits, and takes Gen3 where that fails too.
+      const int generation = is_hint_file_ ? hinted_.pcie_generation : 3;
+      assumptions_.say(
+          fmt::format("a PCIe link states no speed or width. Assuming Gen{} or x16 there{}",
+                      generation, is_hint_file_ ? "" : ", as NCCL does"),
+          "pcie.bandwidth=RATE");
+      if (!has_speed) transfers = 1 << generation;
       if (lanes <= 0) lanes = 16;
     }
-    const double encoding = transfers < 8 ? 8.0 / 10 : 128.0 / 130;
-    return Rate::from_GBps(transfers * encoding * lanes / 8);
+    return pcie_rate(transfers, lanes);
   }
 
   void read_cpu(pugi::xml_node element) {
-    const std::vector<int> others = type_.devices_of(DeviceKind::cpu);
-    const int cpu = add(element, DeviceKind::cpu, cpu_model(element));
-    for (const int other : others) {
-      join(other, cpu, LinkKind::cpu, socket_bandwidth(type_.devices[cpu].model));
-    }
+    // Both instances whose files state nothing have AMD's CPUs.
+    const std::string model = instance_ != nullptr ? "amd" : cpu_model_of(element);
+    const int cpu = at(element, [&] { return node_.add_cpu(model); });
     for (const pugi::xml_node pci : element.children("pci")) read_pci(pci, cpu, cpu, 1);
     for (const pugi::xml_node nic : element.children("nic")) {
-      read_nic(nic, cpu, LinkKind::onchip, Rate::from_GBps(5000));
+      read_nic(nic, cpu, LinkKind::onchip, unlimited_rate);
     }
+  }
+
+  void add_gpu(pugi::xml_node pci, int parent, int cpu) {
+    const pugi::xml_node gpu = pci.child("gpu");
+    const int device =
+        add(pci, DeviceKind::gpu, is_hint_file_ ? std::string(hinted_.model) : gpu_model_of(gpu));
+    // RCCL keeps the number of compute units in sm.
+    if (!gpu.attribute("gcn").empty()) {
+      node_.type().devices[device].multiprocessors =
+          std::clamp(gpu.attribute("sm").as_int(), 0, 65'536);
+    }
+    gpus_.push_back({device, cpu, gpu.attribute("dev").as_int(), gpu});
+    gpu_at_[attribute(pci, "busid")] = device;
+    if (!gpu.child("c2c")) node_.join(device, parent, LinkKind::pcie, pcie_bandwidth(pci));
+  }
+
+  /// `devices` of them are striped as one.
+  void add_hinted_nic(pugi::xml_node pci, int parent, int devices = 1) {
+    const bool efa = instance_ != nullptr || is_efa(pci);
+    const Port port{.bandwidth = gigabits(efa ? 100 : hinted_.nic_gigabits),
+                    .count = devices,
+                    .gpudirect = instance_ == nullptr || instance_->gpudirect,
+                    .reported_latency = microseconds(efa ? 75 : 0)};
+    assumptions_.say(fmt::format("assuming NICs of {:g} Gb/s", port.bandwidth.GBps() * 8),
+                     "nic.bandwidth=RATE");
+    const std::string model = efa ? "efa" : nic_model("", true, port.bandwidth);
+    const int nic = at(pci, [&] { return node_.add_nic(model, port); });
+    node_.join(nic, parent, LinkKind::pcie, pcie_bandwidth(pci), devices);
   }
 
   void read_pci(pugi::xml_node pci, int parent, int cpu, int depth) {
     if (depth > deepest_pcie_tree) {
       xml_.fail(pci, fmt::format("nested deeper than the limit of {} levels", deepest_pcie_tree));
     }
-    const std::string kind = attribute(pci, "class");
-    const pugi::xml_node gpu = pci.child("gpu");
-    if (!gpu.empty() || (is_hint_file_ && kind.starts_with("0x03"))) {
-      const int device = add(pci, DeviceKind::gpu, gpu_model(gpu));
-      gpus_.push_back({device, cpu, gpu.attribute("dev").as_int(), gpu});
-      gpu_at_[attribute(pci, "busid")] = device;
-      if (!gpu.child("c2c")) join(device, parent, LinkKind::pcie, pcie_bandwidth(pci));
+    // Bare devices under a CPU are the GPUs and then the NICs. Under a switch they are the NICs of
+    // a GPU that is not listed.
+    const bool is_unstated = instance_ != nullptr && is_bare(pci);
+    if (!pci.child("gpu").empty() || (is_hint_file_ && is_gpu_class(pci)) ||
+        (is_unstated && std::ssize(gpus_) < instance_->gpus)) {
+      add_gpu(pci, parent, cpu);
     } else if (!pci.child("nic").empty()) {
       read_nic(pci.child("nic"), parent, LinkKind::pcie, pcie_bandwidth(pci));
-    } else if (is_hint_file_ && kind.starts_with("0x02")) {
-      const int nic = add(pci, DeviceKind::nic, is_efa(pci, "") ? "efa" : "infiniband");
-      type_.devices[nic].port.bandwidth = Rate::from_GBps(12.5);
-      join(nic, parent, LinkKind::pcie, pcie_bandwidth(pci));
+    } else if (is_unstated || (is_hint_file_ && is_nic_class(pci))) {
+      add_hinted_nic(pci, parent);
     } else if (!pci.child("pci").empty()) {
       const int bridge = add(pci, DeviceKind::pcie_switch);
-      join(bridge, parent, LinkKind::pcie, pcie_bandwidth(pci));
-      read_switch_ports(pci, bridge, cpu, depth);
+      node_.join(bridge, parent, LinkKind::pcie, pcie_bandwidth(pci));
+      if (instance_ != nullptr && is_bare(pci.child("pci"))) {
+        add_gpu(pci.child("pci"), bridge, cpu);
+        add_hinted_nic(pci.child("pci"), bridge, std::count_if(pci.begin(), pci.end(), is_bare));
+      } else {
+        read_switch_ports(pci, bridge, cpu, depth);
+      }
     }
   }
 
@@ -172,38 +242,36 @@ class Importer {
     }
   }
 
-  static bool is_efa(pugi::xml_node pci, std::string_view name) {
-    return name.starts_with("efa") || name.starts_with("rdmap") ||
-           attribute(pci, "device").starts_with("0xefa");
+  Rate speed_of(pugi::xml_node net) const {
+    const int megabits = net.attribute("speed").as_int();
+    if (megabits <= 0) {
+      assumptions_.say("a NIC states no speed. Assuming 10 Gb/s, as NCCL does",
+                       "nic.bandwidth=RATE");
+      return gigabits(10);
+    }
+    if (megabits < 10'000'000) return gigabits(megabits / 1e3);
+    assumptions_.say(fmt::format("a NIC's speed of {} cannot be in Mb/s. Assuming {:g} Gb/s",
+                                 megabits, megabits / 1e6),
+                     "nic.bandwidth=RATE");
+    return gigabits(megabits / 1e6);
   }
 
   void read_nic(pugi::xml_node element, int parent, LinkKind kind, Rate bandwidth) {
     const auto nets = element.children("net");
     if (std::distance(nets.begin(), nets.end()) > 1) {
       const int adapter = add(element, DeviceKind::adapter);
-      join(adapter, parent, kind, bandwidth);
+      node_.join(adapter, parent, kind, bandwidth);
       parent = adapter;
       kind = LinkKind::onchip;
     }
     for (const pugi::xml_node net : nets) {
-      const std::string name = attribute(net, "name");
-      const bool gpudirect = net.attribute("gdr").as_int() != 0;
-      std::string model = gpudirect || name.starts_with("mlx") ? "infiniband" : "tcp";
-      if (model == "infiniband" && net.attribute("speed").as_int() >= 400'000) model += "-ndr";
-      if (name.starts_with("cxi")) model = "slingshot";
-      if (is_efa(element.parent(), name)) model = "efa";
-      const int nic = add(net, DeviceKind::nic, model);
-      int megabits = net.attribute("speed").as_int();
-      if (megabits <= 0) {
-        assume("a NIC states no speed. Assuming 10 Gb/s, as NCCL does");
-        megabits = 10'000;
-      }
       const double latency = net.attribute("latency").as_double();
-      type_.devices[nic].port = {
-          .bandwidth = Rate::from_GBps(megabits / 8000.0),
-          .gpudirect = gpudirect,
-          .reported_latency = microseconds(latency > 0 && latency < 1e6 ? latency : 0)};
-      join(nic, parent, kind, bandwidth);
+      const Port port{.bandwidth = speed_of(net),
+                      .gpudirect = net.attribute("gdr").as_int() != 0,
+                      .reported_latency = microseconds(latency > 0 && latency < 1e6 ? latency : 0)};
+      const std::string model = nic_model(is_efa(element.parent()) ? "efa" : attribute(net, "name"),
+                                          port.gpudirect, port.bandwidth);
+      node_.join(at(net, [&] { return node_.add_nic(model, port); }), parent, kind, bandwidth);
     }
   }
 
@@ -213,73 +281,64 @@ class Importer {
       if (tag != "nvlink" && tag != "xgmi" && tag != "c2c") continue;
       const int count = xml_.count(link, "count", 0, 1024);
       if (count == 0) continue;
-      const Rate bandwidth = scale_up_bandwidth(type_.devices[gpu.device]);
       const std::string target_class = attribute(link, "tclass");
       const auto peer = gpu_at_.find(attribute(link, "target"));
       if (tag == "c2c") {
-        join(gpu.device, gpu.cpu, LinkKind::c2c,
-             Rate::from_GBps(xml_.count(link, "bw", 1, 10'000'000) / 1000.0), count);
+        node_.join(gpu.device, gpu.cpu, LinkKind::c2c,
+                   Rate::from_GBps(xml_.count(link, "bw", 1, 10'000'000) / 1000.0), count);
       } else if (target_class == "0x068000") {
-        if (nvswitch_ < 0) nvswitch_ = add(link, DeviceKind::nvswitch);
-        join(gpu.device, nvswitch_, LinkKind::nvlink, bandwidth, count);
+        node_.join_gpu(gpu.device, at(link, [&] { return node_.nvswitch(); }), LinkKind::nvlink,
+                       count);
       } else if (target_class == "0x068001") {
-        join(gpu.device, gpu.cpu, LinkKind::c2c, bandwidth, count);
+        node_.join(gpu.device, gpu.cpu, LinkKind::c2c,
+                   scale_up_link_rate(node_.type().devices[gpu.device]), count);
       } else if (peer == gpu_at_.end() || peer->second == gpu.device) {
-        assume("ignoring links that lead to the GPU itself, or to one that is not listed");
+        assumptions_.say(
+            "ignoring links that lead to the GPU itself, or to one that is not listed");
       } else if (!listed_.contains({peer->second, gpu.device})) {
         listed_.emplace(gpu.device, peer->second);
-        join(gpu.device, peer->second, link_kind_names().parse(tag), bandwidth, count);
+        node_.join_gpu(gpu.device, peer->second, link_kind_names().parse(tag), count);
       }
-    }
-  }
-
-  /// Each generation of EFA shipped with one generation of GPU.
-  void name_efa_generation() {
-    const int capability = compute_capability(type_.devices[gpus_.front().device]);
-    for (Device& device : type_.devices) {
-      if (device.model != "efa") continue;
-      const bool low_latency = device.port.reported_latency < microseconds(75);
-      const int hopper_generation = low_latency ? 3 : 2;
-      const int recent_generation = capability >= 100 ? 4 : hopper_generation;
-      device.model += std::to_string(capability < 90 ? 1 : recent_generation);
     }
   }
 
   /// Ranks follow CUDA's device numbers, which need not be the order of the PCIe tree.
   void put_gpus_in_order() {
-    const std::vector<int> places = type_.devices_of(DeviceKind::gpu);
+    NodeType& type = node_.type();
+    const std::vector<int> places = type.devices_of(DeviceKind::gpu);
     std::ranges::stable_sort(gpus_, {}, &Gpu::number);
-    const std::vector<Device> before = type_.devices;
+    const std::vector<Device> before = type.devices;
     std::vector<int> moved_to(before.size());
     std::iota(moved_to.begin(), moved_to.end(), 0);
     for (std::size_t i = 0; i < places.size(); ++i) {
       moved_to[gpus_[i].device] = places[i];
-      type_.devices[places[i]].model = before[gpus_[i].device].model;
+      type.devices[places[i]] = before[gpus_[i].device];
+      type.devices[places[i]].name = before[places[i]].name;
     }
-    for (Link& link : type_.links) {
+    for (Link& link : type.links) {
       link.from = moved_to[link.from];
       link.to = moved_to[link.to];
     }
   }
 
-  const TextFile& file_;
   XmlDocument xml_;
-  Warnings& warnings_;
+  Assumptions assumptions_;
+  NodeBuilder node_;
   bool is_hint_file_ = false;
-  NodeType type_{.name = "node"};
-  std::map<DeviceKind, int> numbers_;
+  GpuPart hinted_{.pcie_generation = 3, .nic_gigabits = 100};
+  const CloudInstance* instance_ = nullptr;
   std::vector<Gpu> gpus_;
   std::map<std::string, int> gpu_at_;
   std::set<std::pair<int, int>> listed_;  ///< each link is listed from both of its ends
-  int nvswitch_ = -1;
 };
 
 }  // namespace
+}  // namespace importers
 
 Topology read_nccl_xml(const TextFile& file, Warnings& warnings) {
   return {.name = std::filesystem::path(file.name).stem().string(),
           .description = "Imported from NCCL's topology XML",
-          .node_types = {Importer(file, warnings).read()}};
+          .node_types = {importers::XmlImporter(file, warnings).read()}};
 }
 
 }  // namespace collsim
