@@ -13,6 +13,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 # Each shared library adds to the start-up of every command.
 set(ZLIB_USE_STATIC_LIBS ON)
 find_library(SQLite3_LIBRARY NAMES libsqlite3.a sqlite3)
+find_library(yaml_cpp_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12.2's SLP vectoriser miscompiles loops of ours, and it warns falsely of std::string.

@@ -1,7 +1,8 @@
 # Each library may use only those above it.
 collsim_library(core PUBLIC fmt::fmt nlohmann_json::nlohmann_json Boost::headers Threads::Threads
                 PRIVATE pugixml::pugixml PkgConfig::re2)
-collsim_library(topology PUBLIC collsim::core PRIVATE pugixml::pugixml PkgConfig::re2)
+collsim_library(topology PUBLIC collsim::core
+                PRIVATE pugixml::pugixml PkgConfig::re2 ${yaml_cpp_LIBRARY})
 collsim_library(traces PUBLIC collsim::core
                 PRIVATE simdjson::simdjson ZLIB::ZLIB SQLite::SQLite3 PkgConfig::re2
                         ${CMAKE_DL_LIBS})

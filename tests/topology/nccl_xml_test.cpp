@@ -1,6 +1,5 @@
 #include "collsim/topology/load.hpp"
-#include "collsim/topology/node_routes.hpp"
-#include "collsim/topology/topology_json.hpp"
+#include "collsim/topology/node_graph.hpp"
 #include "support.hpp"
 
 namespace collsim {
@@ -73,41 +72,52 @@ TEST(NcclXml, NamesTheLineOfAFault) {
   EXPECT_THAT([&] { imported("<system><cpu/></system>", warnings); }, RefusesWith("no GPU"));
 }
 
-int scale_up_pairs(const NodeGraph& graph) {
-  int pairs = 0;
-  for (const int from : graph.gpus()) {
-    for (const int to : graph.gpus()) {
-      if (from < to && graph.reach(from, to).type == PathType::nvl) ++pairs;
-    }
-  }
-  return pairs;
+TEST(NcclXml, ReadsRcclsNamesForItsGpus) {
+  Warnings warnings;
+  const NodeGraph graph = imported(R"(<system version="2"><cpu>
+    <pci busid="1"><gpu dev="1" sm="104" gcn="910"><xgmi target="2" count="4"/></gpu></pci>
+    <pci busid="2"><gpu dev="0" sm="110" gcn="gfx90a:xnack-"><xgmi target="1" count="4"/></gpu></pci>
+    <pci busid="3"><nic><net name="cxi0" speed="200000000" gdr="1"/></nic></pci>
+    </cpu></system>)",
+                                   warnings);
+  const std::vector<int>& gpus = graph.gpus();
+  for (const int gpu : gpus) EXPECT_EQ(graph.devices()[gpu].model, "gfx90a");
+  EXPECT_EQ(graph.devices()[gpus[0]].multiprocessors, 110);
+  EXPECT_EQ(graph.reach(gpus[0], gpus[1]).width.GBps(), 4 * 50);
+  EXPECT_EQ(graph.devices()[graph.nics()[0]].model, "slingshot");
+  EXPECT_EQ(graph.devices()[graph.nics()[0]].port.bandwidth.GBps(), 25);
 }
 
-using PublishedNcclXml = WithData;
+std::string hint_file(std::string_view device, int copies) {
+  std::string text = "<system><cpu>";
+  for (int i = 0; i < copies; ++i) text += device;
+  return text + "</cpu></system>";
+}
 
-TEST_F(PublishedNcclXml, HasTheExpectedDevicesAndPairs) {
-  std::ptrdiff_t files = 0;
-  for (const CsvRow& row : read_expected(data_path("topologies/expected.csv"))) {
-    if (!contains(row.at("file"), "/nccl-xml/")) continue;
-    SCOPED_TRACE(row.at("file"));
-    ++files;
-    Warnings warnings;
-    const auto load = [&] { return load_topology(data_path(row.at("file")), warnings); };
-    if (row.at("gpus").empty()) continue;
-    const Topology topology = load();
-    const NodeGraph graph(topology.node_types.front());
-    EXPECT_EQ(topology.gpu_count(), to_integer(row.at("gpus")));
-    EXPECT_EQ(topology.nic_count(), to_integer(row.at("nics")));
-    if (const auto pairs = to_integer(row.at("nvlink_or_xgmi_pairs"))) {
-      EXPECT_EQ(scale_up_pairs(graph), *pairs);
-    } else {
-      EXPECT_THAT(warnings, ::testing::Contains(HasSubstr("hint file")));
-    }
-    EXPECT_NO_THROW(NodeRoutes(graph, graph.gpus(), {}).nic_for(graph.gpus().back(), 0));
-    EXPECT_NO_THROW(read_topology_json({"export", write_topology_json(topology)}));
-  }
-  const std::filesystem::directory_iterator folder(data_path("topologies/nccl-xml"));
-  EXPECT_EQ(files, std::distance(folder, {}));
+TEST(NcclXml, AHintFileGetsTheBoardOfItsGpu) {
+  Warnings warnings;
+  const NodeGraph graph =
+      imported(hint_file(R"(<pci><pci class="0x030200" vendor="0x10de" device="0x20b0"/>
+                   <pci class="0x020000" device="0xefa0"/></pci>)",
+                         8),
+               warnings);
+  EXPECT_EQ(graph.reach(graph.gpus()[0], graph.gpus()[7]).width.GBps(), 300);
+  EXPECT_EQ(graph.devices()[graph.nics()[0]].model, "efa1");
+  EXPECT_THAT(warnings, ::testing::Contains(HasSubstr("the usual A100 board, with NVSwitch")));
+}
+
+TEST(NcclXml, BareBusIdsNeedAKnownInstance) {
+  Warnings warnings;
+  const std::string nine = hint_file("<pci/>", 9);
+  EXPECT_THAT([&] { imported(nine, warnings); }, RefusesWith("no GPU is listed"));
+  const NodeGraph g5 = imported("<!-- g5.48xlarge -->" + nine, warnings);
+  EXPECT_EQ(g5.gpus().size(), 8);
+  EXPECT_EQ(g5.nics().size(), 1);
+  const Topology p5 = read_topology(
+      {"p5", "<!-- p5.48xlarge -->" + hint_file("<pci><pci/><pci/><pci/><pci/></pci>", 8)},
+      warnings);
+  EXPECT_EQ(p5.gpu_count(), 8);
+  EXPECT_EQ(p5.nic_count(), 32);
 }
 
 }  // namespace

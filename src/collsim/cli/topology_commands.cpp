@@ -1,23 +1,46 @@
 #include "collsim/cli/commands.hpp"
 #include "collsim/cli/inputs.hpp"
+#include "collsim/cli/topology_input.hpp"
+#include "collsim/core/text.hpp"
 #include "collsim/report/reports.hpp"
 #include "collsim/topology/dot.hpp"
 #include "collsim/topology/topology_json.hpp"
 
 namespace collsim::cli {
+namespace {
+
+/// Unlike a simulation, these commands take a fabric that has no nodes.
+System hardware_from(const Arguments& arguments, Warnings& warnings) {
+  TopologySources sources = sources_from(arguments);
+  sources.format = arguments.format;
+  const auto count = [](const std::string& text, std::string_view flag) {
+    return text.empty() ? 0 : parse_count(text, flag, 1, most_gpus);
+  };
+  Setup setup{.topology = assemble_topology(sources, warnings),
+              .nodes = count(arguments.nodes, "--nodes"),
+              .gpus_per_node = count(arguments.gpus_per_node, "--gpus-per-node")};
+  if (setup.nodes > 0 || setup.gpus_per_node > 0) check_has_nodes(setup.topology);
+  for (const std::string& assignment : arguments.settings) setup.set(assignment);
+  return setup.system();
+}
+
+}  // namespace
 
 Outcome list_topologies(const Arguments& /*arguments*/, Warnings& /*warnings*/) {
   return {report_presets()};
 }
 
 Outcome show_topology(const Arguments& arguments, Warnings& warnings) {
-  const System system = setup_from(arguments, warnings).system();
+  const System system = hardware_from(arguments, warnings);
   return {report_topology(system)};
 }
 
 Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
+  if (arguments.topology.empty() && !arguments.local) {
+    throw InputError("FILE is required, or --local for this machine. Add --help to see the usage");
+  }
   check_output_is_no_input(arguments);
-  const System system = setup_from(arguments, warnings).system();
+  const System system = hardware_from(arguments, warnings);
   write_file(arguments.output, write_topology_json(system.topology));
   return {report_topology(system)};
 }
@@ -27,7 +50,7 @@ Outcome export_topology(const Arguments& arguments, Warnings& warnings) {
       "format", {{"json", write_topology_json}, {"dot", write_topology_dot}});
   const auto write =
       writers.parse(arguments.export_format.empty() ? "json" : arguments.export_format);
-  const std::string text = write(setup_from(arguments, warnings).system().topology);
+  const std::string text = write(hardware_from(arguments, warnings).topology);
   if (arguments.output.empty()) return {{text}};
   write_file(arguments.output, text);
   return {};
@@ -41,10 +64,14 @@ void declare_topology(CLI::App& app, Arguments& given) {
       .tables()
       .hardware();
   Options(topology, given, import_topology, "import",
-          "Convert NCCL's topology XML to collsim's format",
-          "topology import node.xml -o node.json")
-      .value("FILE", "", given.topology, "The file to convert")
-      .required()
+          "Convert another tool's description of a node or fabric to collsim's format",
+          "topology import node.xml --fabric topology.conf -o cluster.json")
+      .value("FILE", "", given.topology, "The file to convert, or a preset; - is standard input")
+      .flag("--local", given.local, "In place of FILE: this machine")
+      .value("--fabric", "FILE", given.fabric, "Take the switches from this file")
+      .value("--format", "NAME", given.format, "FILE's format, where its content leaves it open")
+      .value("--nodes", "N", given.nodes, "How many nodes")
+      .list("--set", "KEY=VALUE", given.settings, "Replace an assumption (nic.bandwidth=400Gb/s)")
       .value("-o,--output", "FILE", given.output, "The topology to write")
       .required()
       .tables();

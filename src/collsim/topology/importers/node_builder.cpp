@@ -78,6 +78,14 @@ int NodeBuilder::add_nic(std::string_view model, Port port) {
   return nic;
 }
 
+void NodeBuilder::add_nic_to_gpu(int gpu, Rate rate, Seconds latency) {
+  join(add_nic(nic_model("", true, rate), {rate}), gpu, LinkKind::pcie,
+       std::max(pcie_x16_rate(5), rate * 2));
+  // A NIC's own cable has the usual latency, so this link holds the rest.
+  type_.links.back().latency = std::max(latency - usual_latency(LinkKind::network), Seconds{});
+  type_.links.back().source = "Assumed never to limit";
+}
+
 void NodeBuilder::join(int from, int to, LinkKind kind, Rate bandwidth, int count) {
   type_.links.push_back({from, to, kind, bandwidth, count, usual_latency(kind), {}});
 }

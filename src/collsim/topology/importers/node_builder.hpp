@@ -36,6 +36,8 @@ class NodeBuilder {
   int add_cpu(std::string_view model);
   /// The model "efa" gets its generation from the node's GPUs.
   int add_nic(std::string_view model, Port port);
+  /// For a file that cables GPUs straight to switches. `latency` is that cable's.
+  void add_nic_to_gpu(int gpu, Rate rate, Seconds latency);
 
   void join(int from, int to, LinkKind kind, Rate bandwidth, int count = 1);
   /// Links at the usual rate for the GPU's model.
