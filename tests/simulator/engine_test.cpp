@@ -150,6 +150,89 @@ TEST(Engine, ARateCapLeavesTheLinkToOthers) {
   EXPECT_THAT(finish_times(engine, 2), near({10, 5}));
 }
 
+TEST(Engine, ACopyDoesWhatItsModelDoes) {
+  // Both wait for 1, and then move 20 each at 5 a second.
+  Engine engine(std::vector{10.0});
+  engine.add_like(add_flow(engine, 0, 20, 1));
+  EXPECT_THAT(finish_times(engine, 2), near({5, 5}));
+}
+
+TEST(Engine, WorkFollowsACapacityDownToNothingAndPastItsFirstValue) {
+  // 20 in the first 2 seconds, 6 in the next 3, none for 4, and the last 74 at 37 a second.
+  Engine engine(std::vector{10.0});
+  add_flow(engine, 0, 100);
+  engine.change_at(Seconds(9), 0, 37);
+  engine.change_at(Seconds(2), 0, 2);
+  engine.change_at(Seconds(5), 0, 0);
+  EXPECT_THAT(finish_times(engine, 1), near({11}));
+}
+
+TEST(Engine, ALinkThatDiesForGoodStarvesOnlyUnfinishedWork) {
+  for (const double death : {1.0, 2.0}) {
+    Engine engine(std::vector{10.0});
+    add_flow(engine, 0, 20);
+    engine.change_at(Seconds(death), 0, 0);
+    if (death < 2) {
+      EXPECT_THAT([&] { engine.run(letter); }, RefusesWith("A can never finish"));
+    } else {
+      EXPECT_THAT(finish_times(engine, 1), near({2}));
+    }
+  }
+}
+
+TEST(Engine, AHoldOutlastsAChangeOfCapacity) {
+  // 4 is held until 3: A moves 6 in the first second, 32 in two more, and the last 20 in one.
+  Engine engine(std::vector{10.0});
+  add_flow(engine, 0, 58);
+  const ActivityId from = engine.add({});
+  const ActivityId until = engine.add({.latency = Seconds(3)});
+  engine.depend(until, from);
+  engine.hold({0, 4}, from, until);
+  engine.change_at(Seconds(1), 0, 20);
+  EXPECT_THAT(finish_times(engine, 1), near({4}));
+}
+
+TEST(Engine, ARevisedActivityKeepsTheFractionThatIsLeft) {
+  // At 2, A has 3/4 left, which takes 3/4 of 16 on its new link. B then has 30 to move alone.
+  Engine engine(std::vector{10.0, 5.0});
+  const ActivityId a = add_flow(engine, 0, 40);
+  add_flow(engine, 0, 40);
+  engine.revise_at(Seconds(2), a, {.work = 80, .demands = std::vector<Demand>{{1, 80}}});
+  EXPECT_THAT(finish_times(engine, 2), near({14, 5}));
+}
+
+TEST(Engine, ARevisionChangesWhatWaitsOrWorksAndNotWhatIsDone) {
+  Engine engine(std::vector<double>{});
+  const ActivityId finished = engine.add({.shortest = Seconds(1)});
+  const ActivityId ending = engine.add({.shortest = Seconds(2)});
+  const ActivityId working = engine.add({.shortest = Seconds(4)});
+  const ActivityId blocked = engine.add({.shortest = Seconds(4)});
+  engine.depend(blocked, working);
+  for (const ActivityId id : {finished, ending, working, blocked})
+    engine.revise_at(Seconds(2), id, {.latency = Seconds(1), .shortest = Seconds(10)});
+  EXPECT_THAT(finish_times(engine, 4), near({1, 2, 2 + 5, 7 + 1 + 10}));
+}
+
+TEST(EventQueue, HandsOverEventsByTimeAndThenByArrival) {
+  Dice dice(1);
+  EventQueue queue;
+  std::vector<std::pair<Ticks, int>> pushed;
+  std::vector<std::pair<Ticks, int>> handled;
+  const auto push = [&] {
+    const Ticks delay(std::int64_t{dice.below(4)} << dice.below(40));
+    pushed.emplace_back(queue.now() + delay, pushed.size());
+    queue.push(pushed.back().first, pushed.back().second);
+  };
+  for (int i = 0; i < 50; ++i) push();
+  while (queue.handle_next_instant([&](int subject) {
+    handled.emplace_back(queue.now(), subject);
+    if (pushed.size() < 2000) push();
+  })) {
+  }
+  std::ranges::sort(pushed);
+  EXPECT_EQ(handled, pushed);
+}
+
 std::vector<double> random_run(unsigned seed, Engine::Solve solve) {
   constexpr int activities = 60;
   Dice dice(seed);
@@ -163,6 +246,14 @@ std::vector<double> random_run(unsigned seed, Engine::Solve solve) {
       const ActivityId earlier = dice.below(id);
       engine.depend(id, earlier, Seconds(dice.below(2)));
     }
+  }
+  for (int changes = dice.below(8); changes > 0; --changes) {
+    const int link = dice.below(static_cast<int>(capacities.size()));
+    const Seconds time(dice.below(40));
+    engine.change_at(time, link, dice.below(3));
+    engine.change_at(time + Seconds(dice.amount()), link, dice.amount());
+    engine.revise_at(time, dice.below(activities),
+                     {{}, dice.amount(), Seconds(dice.below(9)), dice.demands(capacities)});
   }
   return finish_times(engine, activities);
 }

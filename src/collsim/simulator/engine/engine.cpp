@@ -2,27 +2,31 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_map>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "collsim/core/error.hpp"
+#include "collsim/core/progress.hpp"
 
 namespace collsim {
 namespace {
 
 constexpr std::chrono::days horizon(20);
 
-void check_horizon(Seconds time) {
-  if (time <= horizon) return;
+[[noreturn]] void refuse_past_horizon() {
   throw InputError("the simulation runs past the limit of {} days. Check the sizes and rates",
                    horizon.count());
 }
 
 Ticks to_ticks(Seconds time) {
   ensure(time.count() >= 0, "a time is negative or not a number");
-  check_horizon(time);
-  return Ticks(std::llround(time.count() * 1e12));
+  if (time > horizon) refuse_past_horizon();
+  // As llround, which is a call into the C library.
+  const double ticks = time.count() * 1e12;
+  const auto whole = static_cast<std::int64_t>(ticks);
+  return Ticks(whole + (ticks - static_cast<double>(whole) >= 0.5 ? 1 : 0));
 }
 
 template <typename Item>
@@ -39,26 +43,28 @@ Engine::Engine(std::span<const double> capacities, Solve solve) : solve_(solve) 
 
 void Engine::expect(std::size_t activities) {
   make_room(states_, activities);
-  make_room(uses_, 3 * activities);
   make_room(successors_, 2 * activities);
 }
 
-ActivityId Engine::add(const Activity& activity) {
+int Engine::add_kind(const Activity& activity) {
   ensure(activity.work > 0, "an activity needs work to share by");
-  const auto id = static_cast<ActivityId>(states_.size());
-  const auto first_use = static_cast<int>(uses_.size());
-  double alone = activity.shortest.count();
+  const auto first = static_cast<int>(weights_.size());
   for (const Demand& demand : activity.demands) {
-    if (demand.amount <= 0) continue;
-    uses_.push_back({demand.resource, id, demand.amount / activity.work});
-    alone = std::max(alone, demand.amount / resources_[demand.resource].capacity);
+    if (demand.amount > 0) weights_.push_back({demand.resource, demand.amount / activity.work});
   }
-  states_.push_back({.latency = to_ticks(activity.latency),
-                     .work_left = alone > 0 ? activity.work : 0,
-                     .bound = alone > 0 ? activity.work / alone : 0,
-                     .first_use = first_use,
-                     .end_use = static_cast<int>(uses_.size())});
-  return id;
+  kinds_.push_back({to_ticks(activity.latency), activity.work, activity.shortest.count(), 0, first,
+                    static_cast<int>(weights_.size()) - first});
+  return static_cast<int>(kinds_.size()) - 1;
+}
+
+ActivityId Engine::add(const Activity& activity) {
+  states_.push_back({.kind = add_kind(activity)});
+  return static_cast<ActivityId>(states_.size()) - 1;
+}
+
+ActivityId Engine::add_like(ActivityId model) {
+  states_.push_back({.kind = states_[model].kind});
+  return static_cast<ActivityId>(states_.size()) - 1;
 }
 
 void Engine::depend(ActivityId later, ActivityId earlier, Seconds lag) {
@@ -74,70 +80,175 @@ void Engine::hold(Demand part, ActivityId from, ActivityId until) {
   }
   hold_changes_.push_back({from, part});
   hold_changes_.push_back({until, {part.resource, -part.amount}});
-  states_[from].changes_holds = states_[until].changes_holds = true;
+}
+
+void Engine::change_at(Seconds time, ResourceId resource, double capacity) {
+  ensure(capacity >= 0 && std::isfinite(capacity), "a capacity is negative or not a number");
+  add_change(time, {.subject = resource, .capacity = capacity});
+}
+
+void Engine::revise_at(Seconds time, ActivityId activity, const Activity& revised) {
+  add_change(time, {.subject = activity, .kind = add_kind(revised)});
+}
+
+void Engine::add_change(Seconds time, TimedChange change) {
+  events_.push(to_ticks(time), ~static_cast<int>(changes_.size()));
+  changes_.push_back(change);
+}
+
+/// A bound must hold throughout, so it takes each resource at the most that it ever has.
+void Engine::set_bounds() {
+  std::unordered_map<ResourceId, double> peaks;
+  for (const TimedChange& change : changes_) {
+    if (change.kind >= 0 || change.capacity <= resources_[change.subject].capacity) continue;
+    peaks[change.subject] = std::max(peaks[change.subject], change.capacity);
+  }
+  for (Kind& kind : kinds_) {
+    double slowness = kind.shortest / kind.work;
+    for (const Demand& weight : std::span(weights_).subspan(kind.first_weight, kind.weights)) {
+      const auto peak = peaks.find(weight.resource);
+      slowness = std::max(
+          slowness, weight.amount / (peak != peaks.end() ? peak->second
+                                                         : resources_[weight.resource].capacity));
+    }
+    kind.bound = slowness > 0 ? 1 / slowness : 0;
+  }
 }
 
 void Engine::run(const std::function<std::string(ActivityId)>& name) {
+  set_bounds();
   std::ranges::stable_sort(hold_changes_, {}, &HoldChange::activity);
+  changes_holds_.resize(states_.size());
+  for (const HoldChange& change : hold_changes_) changes_holds_[change.activity] = true;
+  // Changes at time 0 come first, since they may give another latency.
+  if (!changes_.empty()) {
+    events_.push({}, ~static_cast<int>(changes_.size()));
+    events_.handle_next_instant([&](int subject) {
+      if (~subject < std::ssize(changes_)) handle(subject);
+    });
+  }
   for (ActivityId id = 0; id < std::ssize(states_); ++id) {
-    if (states_[id].blockers == 0) schedule(id, states_[id].latency);
+    if (states_[id].blockers == 0) schedule(id, kinds_[states_[id].kind].latency);
   }
-  while (!events_.empty()) {
-    now_ = events_.top().time;
-    while (!events_.empty() && events_.top().time == now_) {
-      const Event event = events_.top();
-      events_.pop();
-      const State& state = states_[event.activity];
-      if (event.version != state.version) continue;
-      ++event_count_;
-      if (state.phase == Phase::waiting && state.work_left > 0) {
-        start(event.activity);
-      } else {
-        finish(event.activity);
-      }
-    }
+  constexpr std::size_t between_reports = 1024;
+  Progress progress("Simulating", states_.size());
+  std::size_t reported = 0;
+  while (finished_ < states_.size() &&
+         events_.handle_next_instant([&](int subject) { handle(subject); })) {
     share();
+    if (finished_ - reported >= between_reports) {
+      progress.advance(finished_ - reported);
+      reported = finished_;
+    }
   }
-  report_unfinished(name);
+  if (finished_ < states_.size()) report_unfinished(name);
 }
 
-void Engine::schedule(ActivityId id, Ticks delay) {
-  check_horizon(now_ + delay);
-  events_.push({now_ + delay, id, ++states_[id].version});
+void Engine::handle(int subject) {
+  if (subject < 0) {
+    const TimedChange& change = changes_[~subject];
+    change.kind < 0 ? set_capacity(change.subject, change.capacity)
+                    : revise(change.subject, change.kind);
+    return;
+  }
+  const State& state = states_[subject];
+  // A change of rate leaves the event for the earlier end behind.
+  if (state.run == done || (state.run != waiting && state.time != events_.now())) return;
+  ++event_count_;
+  if (state.run == waiting && kinds_[state.kind].takes_time()) {
+    start(subject, 1);
+  } else {
+    finish(subject);
+  }
 }
 
-void Engine::start(ActivityId id) {
+Ticks Engine::schedule(ActivityId id, Ticks delay) {
+  const Ticks time = events_.now() + delay;
+  if (time > horizon) refuse_past_horizon();
+  events_.push(time, id);
+  return time;
+}
+
+int Engine::take_uses(int count) {
+  if (count < std::ssize(spare_uses_) && !spare_uses_[count].empty()) {
+    const int first = spare_uses_[count].back();
+    spare_uses_[count].pop_back();
+    return first;
+  }
+  uses_.resize(uses_.size() + count);
+  return static_cast<int>(uses_.size()) - count;
+}
+
+void Engine::start(ActivityId id, double part_left) {
   State& state = states_[id];
-  state.phase = Phase::working;
-  state.time = now_;
-  for (int u = state.first_use; u < state.end_use; ++u) {
-    Resource& resource = resources_[uses_[u].resource];
-    uses_[u].next = resource.first_use;
-    if (resource.first_use >= 0) uses_[resource.first_use].previous = u;
-    resource.first_use = u;
-    resource.ceiling += uses_[u].weight * state.bound;
+  const Kind& kind = kinds_[state.kind];
+  if (spare_runs_.empty()) {
+    spare_runs_.push_back(static_cast<int>(runs_.size()));
+    runs_.emplace_back();
   }
-  mark(id);
+  state.run = spare_runs_.back();
+  spare_runs_.pop_back();
+  state.time = Ticks::max();
+  int u = take_uses(kind.weights);
+  runs_[state.run] = {
+      id, u, kind.weights, false, false, kind.bound, part_left * kind.work, 0, events_.now()};
+  for (const Demand& weight : std::span(weights_).subspan(kind.first_weight, kind.weights)) {
+    Resource& resource = resources_[weight.resource];
+    uses_[u] = {weight.amount, weight.resource, state.run, -1, resource.first_use};
+    if (resource.first_use >= 0) uses_[resource.first_use].previous = u;
+    resource.first_use = u++;
+    resource.ceiling += weight.amount * kind.bound;
+  }
+  mark(state.run);
+}
+
+void Engine::stop(ActivityId id) {
+  const int place = states_[id].run;
+  Run& run = runs_[place];
+  for (const Use& use : std::span(uses_).subspan(run.first_use, run.uses)) {
+    Resource& resource = resources_[use.resource];
+    // The slot notes that the resource is listed, until share() clears it.
+    if (resource.slot < 0 && is_contended(resource)) {
+      resource.slot = 0;
+      freed_.push_back(use.resource);
+    }
+    (use.previous >= 0 ? uses_[use.previous].next : resource.first_use) = use.next;
+    if (use.next >= 0) uses_[use.next].previous = use.previous;
+    resource.ceiling = resource.first_use < 0 ? 0 : resource.ceiling - use.weight * run.bound;
+  }
+  if (run.uses < std::ssize(spare_uses_)) spare_uses_[run.uses].push_back(run.first_use);
+  run.marked = false;
+  spare_runs_.push_back(place);
 }
 
 void Engine::finish(ActivityId id) {
   State& state = states_[id];
-  for (int u = state.first_use; u < state.end_use; ++u) {
-    const Use& use = uses_[u];
-    Resource& resource = resources_[use.resource];
-    if (is_contended(resource)) freed_.push_back(use.resource);
-    (use.previous >= 0 ? uses_[use.previous].next : resource.first_use) = use.next;
-    if (use.next >= 0) uses_[use.next].previous = use.previous;
-    resource.ceiling = resource.first_use < 0 ? 0 : resource.ceiling - use.weight * state.bound;
-  }
-  if (state.changes_holds) change_holds(id);
-  state.phase = Phase::done;
-  state.time = now_;
+  if (state.run != waiting) stop(id);
+  if (changes_holds_[id]) change_holds(id);
+  const Ticks now = events_.now();
+  state.run = done;
+  state.time = now;
+  ++finished_;
   for (int s = state.first_successor; s >= 0; s = successors_[s].next) {
     State& later = states_[successors_[s].activity];
-    later.time = std::max(later.time, now_ + successors_[s].lag);
-    if (--later.blockers == 0) schedule(successors_[s].activity, later.time - now_ + later.latency);
+    later.time = std::max(later.time, now + successors_[s].lag);
+    if (--later.blockers == 0)
+      schedule(successors_[s].activity, later.time - now + kinds_[later.kind].latency);
   }
+}
+
+void Engine::revise(ActivityId id, int kind) {
+  State& state = states_[id];
+  const Kind& before = kinds_[std::exchange(state.kind, kind)];
+  if (state.run < 0) return;
+  if (state.time == events_.now() || !kinds_[kind].takes_time()) {
+    finish(id);
+    return;
+  }
+  catch_up(runs_[state.run]);
+  const double part_left = runs_[state.run].work_left / before.work;
+  stop(id);
+  start(id, part_left);
 }
 
 void Engine::change_holds(ActivityId id) {
@@ -145,10 +256,17 @@ void Engine::change_holds(ActivityId id) {
        std::ranges::equal_range(hold_changes_, id, {}, &HoldChange::activity)) {
     Holding& holding = holdings_[change.part.resource];
     holding.held += change.part.amount;
-    resources_[change.part.resource].capacity =
-        std::max(holding.capacity - holding.held, least_share * holding.capacity);
-    freed_.push_back(change.part.resource);
+    set_capacity(change.part.resource, holding.capacity);
   }
+}
+
+void Engine::set_capacity(ResourceId id, double capacity) {
+  if (id < std::ssize(holdings_)) {
+    holdings_[id].capacity = capacity;
+    capacity = std::max(capacity - holdings_[id].held, least_share * capacity);
+  }
+  resources_[id].capacity = capacity;
+  freed_.push_back(id);
 }
 
 /// A resource that its users cannot fill couples none of them.
@@ -156,62 +274,80 @@ bool Engine::is_contended(const Resource& resource) const {
   return solve_ == Solve::full || resource.ceiling > resource.capacity * (1 + 1e-9);
 }
 
-void Engine::mark(ActivityId id) {
-  if (!std::exchange(states_[id].marked, true)) marked_.push_back(id);
-}
-
-void Engine::mark_users(ResourceId id) {
-  for (int u = resources_[id].first_use; u >= 0; u = uses_[u].next) mark(uses_[u].activity);
+void Engine::mark(int run) {
+  if (!std::exchange(runs_[run].marked, true)) marked_.push_back(run);
 }
 
 /// Solves once for all that started or finished at this instant.
 void Engine::share() {
-  for (const ResourceId id : freed_) mark_users(id);
+  for (const ResourceId id : freed_) {
+    resources_[id].slot = -1;
+    for (int u = resources_[id].first_use; u >= 0; u = uses_[u].next) mark(uses_[u].run);
+  }
   freed_.clear();
   for (ActivityId id = 0; solve_ == Solve::full && id < std::ssize(states_); ++id) {
-    if (states_[id].phase == Phase::working) mark(id);
+    if (states_[id].run >= 0) mark(states_[id].run);
   }
-  fair_share_.clear();
-  // The list grows as it is walked, until it holds everything connected.
-  for (std::size_t i = 0; i < marked_.size(); ++i) {
-    const State& state = states_[marked_[i]];
-    fair_share_.add_flow(state.bound);
-    for (int u = state.first_use; u < state.end_use; ++u) {
-      Resource& resource = resources_[uses_[u].resource];
-      if (!is_contended(resource)) continue;
-      if (resource.slot < 0) {
-        resource.slot = fair_share_.add_resource(resource.capacity);
-        slotted_.push_back(uses_[u].resource);
-        mark_users(uses_[u].resource);
-      }
-      fair_share_.add_demand({resource.slot, uses_[u].weight});
-    }
+  for (const int run : marked_) {
+    if (runs_[run].marked) share_with(run);
   }
-  const std::span<const double> rates = fair_share_.solve();
-  for (std::size_t i = 0; i < marked_.size(); ++i) set_rate(marked_[i], rates[i]);
-  for (const ResourceId id : slotted_) resources_[id].slot = -1;
-  slotted_.clear();
   marked_.clear();
 }
 
-void Engine::set_rate(ActivityId id, double rate) {
-  State& state = states_[id];
-  state.marked = false;
-  if (std::abs(rate - state.rate) <= 1e-12 * rate) return;
-  state.work_left =
-      std::max(0.0, state.work_left - state.rate * Seconds(now_ - state.time).count());
-  state.time = now_;
-  state.rate = rate;
-  schedule(id, to_ticks(Seconds(state.work_left / rate)));
+/// Solves for one run and all that contended resources connect it to.
+void Engine::share_with(int run) {
+  fair_share_.clear();
+  connected_.assign(1, run);
+  runs_[run].is_connected = true;
+  // The list grows as it is walked.
+  for (std::size_t i = 0; i < connected_.size(); ++i) {
+    const Run& own = runs_[connected_[i]];
+    fair_share_.add_flow(own.bound);
+    for (const Use& use : std::span(uses_).subspan(own.first_use, own.uses)) {
+      Resource& resource = resources_[use.resource];
+      if (!is_contended(resource)) continue;
+      if (resource.slot < 0) {
+        resource.slot = fair_share_.add_resource(resource.capacity);
+        slotted_.push_back(use.resource);
+        for (int u = resource.first_use; u >= 0; u = uses_[u].next) {
+          if (!std::exchange(runs_[uses_[u].run].is_connected, true))
+            connected_.push_back(uses_[u].run);
+        }
+      }
+      fair_share_.add_demand({resource.slot, use.weight});
+    }
+  }
+  if (slotted_.empty()) {
+    set_rate(runs_[run], runs_[run].bound);
+    return;
+  }
+  const std::span<const double> rates = fair_share_.solve();
+  for (std::size_t i = 0; i < connected_.size(); ++i) set_rate(runs_[connected_[i]], rates[i]);
+  for (const ResourceId id : slotted_) resources_[id].slot = -1;
+  slotted_.clear();
+}
+
+void Engine::catch_up(Run& run) const {
+  run.work_left =
+      std::max(0.0, run.work_left - run.rate * Seconds(events_.now() - run.since).count());
+  run.since = events_.now();
+}
+
+void Engine::set_rate(Run& run, double rate) {
+  run.marked = run.is_connected = false;
+  if (std::abs(rate - run.rate) <= 1e-12 * rate) return;
+  catch_up(run);
+  run.rate = rate;
+  states_[run.activity].time =
+      rate > 0 ? schedule(run.activity, to_ticks(Seconds(run.work_left / rate))) : Ticks::max();
 }
 
 void Engine::report_unfinished(const std::function<std::string(ActivityId)>& name) const {
   const auto stuck =
-      std::ranges::find_if(states_, [](const State& state) { return state.phase != Phase::done; });
-  if (stuck == states_.end()) return;
+      std::ranges::find_if(states_, [](const State& state) { return state.run != done; });
   std::vector<ActivityId> waits_for(states_.size(), -1);
   for (ActivityId id = 0; id < std::ssize(states_); ++id) {
-    if (states_[id].phase == Phase::done) continue;
+    if (states_[id].run == done) continue;
     for (int s = states_[id].first_successor; s >= 0; s = successors_[s].next) {
       waits_for[successors_[s].activity] = id;
     }

@@ -1,13 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
-#include <queue>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "collsim/core/units.hpp"
+#include "collsim/simulator/engine/event_queue.hpp"
 #include "collsim/simulator/engine/fair_share.hpp"
 
 namespace collsim {
@@ -40,12 +41,20 @@ class Engine {
   void expect(std::size_t activities);
 
   ActivityId add(const Activity& activity);
+  /// Another with the latency, work and demands of `model`, which are then stored only once.
+  ActivityId add_like(ActivityId model);
   /// `later` is not ready until `lag` after `earlier` has finished.
   void depend(ActivityId later, ActivityId earlier, Seconds lag = {});
   /// Takes part of a resource's capacity away from when `from` finishes until `until` does, which
   /// must depend on it. However much is held, the resource keeps `least_share` of its capacity.
   void hold(Demand part, ActivityId from, ActivityId until);
   static constexpr double least_share = 0.1;
+
+  /// Gives a resource another capacity from `time` on. At 0, its users stall until a later change.
+  void change_at(Seconds time, ResourceId resource, double capacity);
+  /// From `time` on, an unfinished activity goes on as `revised`, whose amounts are those of the
+  /// whole work: the fraction that is left stays. A latency that has begun runs its course.
+  void revise_at(Seconds time, ActivityId activity, const Activity& revised);
 
   /// Runs to the end. Work that can never finish is an input error, which `name` describes.
   void run(const std::function<std::string(ActivityId)>& name);
@@ -54,29 +63,45 @@ class Engine {
   std::int64_t event_count() const { return event_count_; }
 
  private:
-  enum class Phase : std::uint8_t { waiting, working, done };
+  static constexpr int waiting = -1;
+  static constexpr int done = -2;
 
-  struct State {
+  /// What an activity does. Many may be of one kind.
+  struct Kind {
     Ticks latency;
-    Ticks time{};  ///< when it is ready; then when its rate last changed; then when it finished
-    double work_left;
-    double bound;  ///< its rate when alone
-    double rate = 0;
-    int first_use;
-    int end_use;
+    double work;
+    double shortest;
+    double bound;  ///< its rate when alone, or 0 if it can never move
+    int first_weight;
+    int weights;
+
+    bool takes_time() const { return shortest > 0 || weights > 0; }
+  };
+  struct State {
+    Ticks time{};  ///< when it is ready; then when its work would end; then when it did
+    int kind;
     int first_successor = -1;
     int blockers = 0;
-    std::uint32_t version = 0;
-    Phase phase = Phase::waiting;
-    bool marked = false;
-    bool changes_holds = false;
+    int run = waiting;  ///< or its place among the runs, or `done`
+  };
+  /// An activity while it works. Runs and their uses are recycled, so they stay in the cache.
+  struct Run {
+    ActivityId activity;
+    int first_use;
+    int uses;
+    bool marked = false;        ///< its rate may have changed
+    bool is_connected = false;  ///< it is part of the current solve
+    double bound;
+    double work_left;
+    double rate = 0;
+    Ticks since;  ///< when its rate last changed
   };
   struct Use {
-    ResourceId resource;
-    ActivityId activity;
     double weight;
-    int previous = -1;
-    int next = -1;
+    ResourceId resource;
+    int run;
+    int previous;
+    int next;
   };
   struct Resource {
     double capacity;
@@ -97,37 +122,54 @@ class Engine {
     double capacity;  ///< with nothing held
     double held = 0;
   };
-  struct Event {
-    Ticks time;
-    ActivityId activity;
-    std::uint32_t version;
-
-    friend auto operator<=>(const Event&, const Event&) = default;
+  /// A resource's new capacity, or an activity's new kind.
+  struct TimedChange {
+    int subject;
+    double capacity = 0;
+    int kind = -1;
   };
 
-  void start(ActivityId id);
+  int add_kind(const Activity& activity);
+  void add_change(Seconds time, TimedChange change);
+  void set_bounds();
+  void handle(int subject);
+  void start(ActivityId id, double part_left);
+  void stop(ActivityId id);
   void finish(ActivityId id);
+  void revise(ActivityId id, int kind);
   void change_holds(ActivityId id);
-  void schedule(ActivityId id, Ticks delay);
+  void set_capacity(ResourceId id, double capacity);
+  Ticks schedule(ActivityId id, Ticks delay);
+  int take_uses(int count);
   bool is_contended(const Resource& resource) const;
-  void mark(ActivityId id);
-  void mark_users(ResourceId id);
+  void mark(int run);
   void share();
-  void set_rate(ActivityId id, double rate);
+  void share_with(int run);
+  void catch_up(Run& run) const;
+  void set_rate(Run& run, double rate);
   void report_unfinished(const std::function<std::string(ActivityId)>& name) const;
 
   Solve solve_;
-  Ticks now_{};
   std::int64_t event_count_ = 0;
+  std::size_t finished_ = 0;
+  std::vector<Kind> kinds_;
+  std::vector<Demand> weights_;  ///< what the kinds take at rate 1
   std::vector<State> states_;
-  std::vector<Use> uses_;
-  std::vector<Resource> resources_;
   std::vector<Successor> successors_;
+  std::vector<Resource> resources_;
   std::vector<HoldChange> hold_changes_;  ///< by activity, once it runs
+  std::vector<bool> changes_holds_;       ///< by activity
   std::vector<Holding> holdings_;         ///< by resource, up to the last one that is ever held
-  std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
-  std::vector<ActivityId> marked_;
+  std::vector<TimedChange> changes_;
+  EventQueue events_;  ///< of activities, and of ~n for change n
+
+  std::vector<Run> runs_;
+  std::vector<int> spare_runs_;
+  std::vector<Use> uses_;
+  std::array<std::vector<int>, 32> spare_uses_;  ///< by the length of the block
   std::vector<ResourceId> freed_;
+  std::vector<int> marked_;
+  std::vector<int> connected_;
   std::vector<ResourceId> slotted_;
   FairShare fair_share_;
 };
