@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "collsim/cli/arguments.hpp"
+#include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 
 namespace collsim::cli {
@@ -25,13 +26,21 @@ int run(const std::vector<std::string>& words, std::ostream& out, std::ostream& 
   std::string failure;
   try {
     if (auto arguments = parse_arguments(words, out)) {
-      if (&err == &std::cerr && isatty(STDERR_FILENO) == 1) arguments->terminal = &err;
+      std::optional<ProgressDisplay> display;
+      if (&err == &std::cerr && isatty(STDERR_FILENO) == 1) {
+        arguments->terminal = &err;
+        display.emplace(err);
+      }
       const Outcome outcome = arguments->command(*arguments, warnings);
+      check_stop();
       if (!(out << render(outcome.report, *arguments) << std::flush)) {
         throw RuntimeFailure("could not write the output. Is the disk full?");
       }
       status = outcome.holds ? done : check_failed;
     }
+  } catch (const Interrupted&) {
+    err << "interrupted\n";
+    return interrupted_status;
   } catch (const InputError& error) {
     status = bad_input;
     failure = error.what();

@@ -1,4 +1,5 @@
 #include "collsim/core/parallel.hpp"
+#include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/report/reports.hpp"
 
@@ -75,11 +76,16 @@ Report report_simulation(const Simulator& simulator, std::span<const Call> calls
                          const Profile& profile, bool explain) {
   std::vector<Result> results(calls.size());
   const RangeFinder ranges(profile);
-  parallel_for(calls.size(), [&](std::size_t i) {
+  // Each call under way takes a few KiB for each rank.
+  constexpr int most_ranks_at_once = 1 << 21;
+  const int calls_at_once = most_ranks_at_once / simulator.cluster().gpu_count();
+  Progress progress("Simulating sizes", calls.size());
+  parallel_for(calls.size(), calls_at_once, [&](std::size_t i) {
     const PlannedCall planned = simulator.prepare(calls[i]);
     results[i].prediction = simulator.predict(planned, profile);
     results[i].range = ranges.around(simulator, planned, results[i].prediction.time);
     if (explain) results[i].explanation = simulator.explain(calls[i], profile);
+    progress.advance();
   });
 
   const Collective collective = calls.front().collective;
@@ -94,8 +100,10 @@ Report report_simulation(const Simulator& simulator, std::span<const Call> calls
                {"protocol", "protocol"},
                {"channels", "channels"},
                {"bottleneck", "bottleneck"}}};
+  std::int64_t events = 0;
   for (std::size_t i = 0; i < calls.size(); ++i) {
     const auto& [prediction, range, parts] = results[i];
+    events += prediction.events;
     const Bytes size = calls[i].size;
     table.rows.push_back(
         {size, in_microseconds(prediction.time), in_microseconds(range.low),
@@ -116,7 +124,8 @@ Report report_simulation(const Simulator& simulator, std::span<const Call> calls
        {"nodes", cluster.node_count()},
        {"ranks", simulator.ranks()},
        {"groups", simulator.group_count()},
-       {"library", simulator.library()}},
+       {"library", simulator.library()},
+       {"events", events}},
       {table}};
   if (explain) add_explanations(calls, results, report);
   return report;

@@ -245,7 +245,8 @@ Report report_step(const Step& step, const Step* unchanged) {
                  {"nodes", step.node_of.back() + 1},
                  {"ranks", step.trace->ranks},
                  {"library", step.library},
-                 {"calls", count_calls(step)}}};
+                 {"calls", count_calls(step)},
+                 {"events", step.events}}};
   if (unchanged != nullptr)
     report.fields.push_back({"unchanged_total_us", in_microseconds(unchanged->total)});
   report.tables.push_back(operations_table(step));

@@ -62,6 +62,7 @@ class Execution {
     for (const Program& program : trace_.programs) units_.push_back(units_of(program));
     for (int r = 0; r < std::ssize(step_.ranks); ++r) add_program(r);
     engine_.run([&](ActivityId id) { return describe(id); });
+    step_.events = engine_.event_count();
     for (int r = 0; r < std::ssize(step_.ranks); ++r) read_times(r);
     for (int c = 0; c < std::ssize(step_.calls); ++c) {
       StepCall& call = step_.calls[c];

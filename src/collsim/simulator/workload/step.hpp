@@ -97,6 +97,7 @@ struct Step {
   Seconds exposed{};  ///< the ranks' mean
   std::vector<PathSegment> critical_path;
   std::vector<BusyLink> busiest_links;
+  std::int64_t events = 0;  ///< that the engine handled
 
   const Operation& operation(CallPart part) const {
     return trace->programs[part.program].operations[part.operation];
