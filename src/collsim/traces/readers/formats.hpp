@@ -7,6 +7,8 @@
 namespace collsim::traces {
 
 extern const Format native;
+extern const Format capture_index;
+extern const Format capture_log;
 extern const Format kineto;
 extern const Format execution_trace;
 extern const Format nsight;

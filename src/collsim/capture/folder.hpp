@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+#include "collsim/capture/capture.hpp"
+
+namespace collsim::capture {
+
+/// Makes the folder and its index, and returns its absolute path. Logs of an earlier job are
+/// refused, or removed if the request says so. Many ranks may do this at once: no log is opened
+/// before its library has met the other ranks.
+std::filesystem::path prepare_folder(const CaptureRequest& request);
+
+/// Warns if there are none, or if ranks are missing.
+std::vector<CapturedLogs> survey_folder(const std::filesystem::path& folder, Warnings& warnings);
+
+}  // namespace collsim::capture

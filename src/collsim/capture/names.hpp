@@ -1,0 +1,12 @@
+// What `collsim capture` and its plugins agree on.
+#pragma once
+
+namespace collsim::capture {
+
+inline constexpr const char* folder_variable = "COLLSIM_CAPTURE_DIR";
+/// The most bytes in one process's log.
+inline constexpr const char* limit_variable = "COLLSIM_CAPTURE_LIMIT";
+
+inline constexpr const char* log_extension = ".capture";
+
+}  // namespace collsim::capture

@@ -1,0 +1,126 @@
+// The plugin against tests/capture/nccl_double.cpp. None of this runs NCCL, or needs a GPU.
+
+#include "capture/jobs.hpp"
+
+namespace collsim {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+class NcclCapture : public WithJobs {
+ protected:
+  void SetUp() override {
+    WithJobs::SetUp();
+    if (!is_built("capture_nccl_double")) GTEST_SKIP() << "NCCL's header is not installed";
+  }
+
+  ShellResult run_threads(int version, std::string_view scenario) const {
+    return shell(fmt::format("collsim capture -o out --library nccl -- capture_nccl_double {} {}",
+                             version, scenario));
+  }
+
+  ShellResult run_processes(int version, std::string_view scenario) const {
+    return shell(fmt::format(
+        "collsim capture -o out --library nccl -- sh -c 'for rank in 3 2 1 0; do RANK=$rank "
+        "WORLD_SIZE=4 capture_nccl_double {} {} || failed=1; done; exit ${{failed:-0}}'",
+        version, scenario));
+  }
+
+  static auto is_the_step() {
+    return ::testing::UnorderedElementsAre(
+        "all_reduce 4194304 on 0,1,2,3", "all_gather 4096 on 0,2", "all_gather 4096 on 1,3",
+        "alltoall 4096 on 0,1,2,3", "send 100 0>2", "send 100 2>0", "send 100 1>3", "send 100 3>1",
+        "reduce_scatter 4096 on 0,1,2,3", "reduce_scatter 4096 on 0,1,2,3");
+  }
+};
+
+class NcclVersions : public NcclCapture, public ::testing::WithParamInterface<int> {};
+
+TEST_P(NcclVersions, RecordAProcessForEachGpu) {
+  ASSERT_THAT(run_processes(GetParam(), "step"), ExitsWith(0));
+  const Trace trace = read();
+  EXPECT_THAT(call_lines(trace), is_the_step());
+  EXPECT_EQ(trace.library, std::string("nccl@2.") + (std::array{"23.4", "25.1", "26.5", "27.7",
+                                                                "28.9"}[GetParam() - 1]));
+  EXPECT_EQ(list_calls(trace).front().calls.front().measured_transit.has_value(), GetParam() >= 3);
+}
+
+TEST_P(NcclVersions, RecordOneProcessWithFourGpus) {
+  ASSERT_THAT(run_threads(GetParam(), "step"), ExitsWith(0));
+  EXPECT_THAT(call_lines(read()), is_the_step());
+}
+
+INSTANTIATE_TEST_SUITE_P(Interfaces, NcclVersions, ::testing::Range(1, 6));
+
+TEST_F(NcclCapture, TakesTimesFromTheGpusOwnClocks) {
+  for (const int version : {4, 5}) {
+    shell("rm -rf out");
+    ASSERT_THAT(run_threads(version, "step"), ExitsWith(0));
+    const Trace trace = read();
+    std::vector<std::int64_t> transits;
+    for (const CallSeries& series : list_calls(trace)) {
+      for (const TraceCall& call : series.calls) {
+        transits.push_back(std::llround(in_microseconds(*call.measured_transit) * 1000));
+      }
+    }
+    EXPECT_THAT(transits, ElementsAre(470'000, 60'000, 30'000, 30'000, 40'000, 8000, 8000, 40'000,
+                                      8000, 8000));
+    EXPECT_NEAR(in_microseconds(trace.programs[3].start), 30, 1e-6);
+    const Operation& pause = trace.programs[0].operations[1];
+    EXPECT_EQ(pause.kind, OperationKind::compute);
+    EXPECT_NEAR(in_microseconds(*pause.duration), 500, 1e-6);
+    EXPECT_EQ(trace.programs[0].operations[2].communication.data_type,
+              version == 5 ? DataType::bfloat16 : DataType::int8);
+  }
+}
+
+TEST_F(NcclCapture, KeepsCallsWhoseKernelIsNotReported) {
+  ASSERT_THAT(run_threads(5, "symmetric"), ExitsWith(0));
+  const Trace trace = read();
+  EXPECT_THAT(call_lines(trace),
+              ElementsAre("all_reduce 4096 on 0,1,2,3", "broadcast 400 from 1 on 0,1,2,3",
+                          "all_gather 1024 on 0,1,2,3"));
+  EXPECT_THAT(trace.notes, Contains(HasSubstr("have no times (4)")));
+}
+
+TEST_F(NcclCapture, OutlivesAnAbortAndBeingUnloaded) {
+  ASSERT_THAT(run_processes(5, "abort"), ExitsWith(0));
+  const Trace trace = read();
+  EXPECT_THAT(call_lines(trace),
+              ElementsAre("all_reduce 4096 on 0,1,2,3", "broadcast 400 from 1 on 0,1,2,3"));
+  EXPECT_THAT(trace.notes, Contains(HasSubstr("never ended")));
+}
+
+TEST_F(NcclCapture, ShowsWhereAKilledJobHung) {
+  EXPECT_THAT(run_processes(4, "kill"), ExitsWith(3));
+  const Trace trace = read();
+  EXPECT_THAT(call_lines(trace), ElementsAre("all_reduce 4096 on 0,1,2,3"));
+  EXPECT_THAT(trace.notes, Contains(HasSubstr("ranks 0-2 breaks off in all_reduce of 4 KiB")));
+  EXPECT_THAT(trace.notes, Contains(HasSubstr("rank 3 breaks off outside any call")));
+}
+
+TEST_F(NcclCapture, IsNotClosedByAForkedChild) {
+  ASSERT_THAT(run_processes(5, "fork"), ExitsWith(0));
+  EXPECT_EQ(call_lines(read()).size(), 2);
+}
+
+TEST_F(NcclCapture, LosesNothingOfALongRecordFromSeveralThreads) {
+  ASSERT_THAT(run_threads(5, "flood1000"), ExitsWith(0));
+  EXPECT_EQ(call_lines(read()).size(), 1001);
+}
+
+TEST_F(NcclCapture, LetsTheJobRunWhereItCannotRecord) {
+  const std::string plugin = fmt::format(
+      "NCCL_PROFILER_PLUGIN='{}/lib/collsim/libcollsim-capture-nccl.so'", COLLSIM_BUILD_DIR);
+  EXPECT_THAT(shell(plugin + " capture_nccl_double 5 step"), ExitsWith(0));
+  EXPECT_THAT(shell(plugin + " COLLSIM_CAPTURE_DIR=.out/below capture_nccl_double 5 step"),
+              ExitsWith(0, "The job goes on"));
+  EXPECT_THAT(shell("ulimit -f 64; " + plugin +
+                    " COLLSIM_CAPTURE_DIR=small capture_nccl_double 5 flood1000"),
+              ExitsWith(0, "The job goes on"));
+}
+
+}  // namespace
+}  // namespace collsim
