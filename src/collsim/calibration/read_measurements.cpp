@@ -13,9 +13,9 @@ namespace {
 using readers::Format;
 
 /// The most distinctive come first: nccl-tests' rows are looked for in any text.
-constexpr std::array formats{&readers::nccl_tests_json, &readers::mscclpp,     &readers::vidur,
-                             &readers::aiconfigurator,  &readers::plain_table, &readers::hccl_test,
-                             &readers::nccl_tests};
+constexpr std::array formats{
+    &readers::replay_result,  &readers::nccl_tests_json, &readers::mscclpp,   &readers::vidur,
+    &readers::aiconfigurator, &readers::plain_table,     &readers::hccl_test, &readers::nccl_tests};
 
 const Format& format_named(std::string_view name) {
   std::vector<std::string_view> known;
@@ -31,7 +31,8 @@ const Format& format_of(const TextFile& file) {
     if (format->recognises(file.text)) return *format;
   }
   throw InputError(
-      "{}: no measurements found. Give the output of nccl-tests, MSCCL++ or hccl_test, a table "
+      "{}: no measurements found. Give the output of nccl-tests, MSCCL++, hccl_test or a replay, a "
+      "table "
       "from Vidur or aiconfigurator, or a CSV with the columns "
       "collective,nodes,gpus_per_node,size_bytes,time_us",
       file.name);

@@ -12,6 +12,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/traces/matching/assemble.hpp"
 #include "collsim/traces/readers/formats.hpp"
+#include "collsim/traces/readers/replayed.hpp"
 #include "collsim/traces/readers/trace_file.hpp"
 
 namespace collsim {
@@ -27,22 +28,32 @@ struct TraceCandidate {
   std::optional<traces::TraceFile> piped;  ///< a pipe can be read only once
 };
 
+/// A replay's result comes first, since the trace inside it looks like a native file.
+std::span<const traces::Format* const> readable_formats() {
+  static const std::vector<const traces::Format*> all = [] {
+    std::vector<const traces::Format*> formats{&traces::replayed};
+    std::ranges::copy(traces::formats(), std::back_inserter(formats));
+    return formats;
+  }();
+  return all;
+}
+
 std::vector<std::string_view> trace_format_names() {
   std::vector<std::string_view> names;
-  for (const traces::Format* format : traces::formats()) names.push_back(format->name);
+  for (const traces::Format* format : readable_formats()) names.push_back(format->name);
   return names;
 }
 
 const traces::Format* trace_format_named(std::string_view name) {
   if (name.empty()) return nullptr;
-  for (const traces::Format* format : traces::formats()) {
+  for (const traces::Format* format : readable_formats()) {
     if (folded(format->name) == folded(name)) return format;
   }
   throw unknown_name("trace format", name, trace_format_names());
 }
 
 const traces::Format* trace_format_of(const traces::TraceFile& file) {
-  for (const traces::Format* format : traces::formats()) {
+  for (const traces::Format* format : readable_formats()) {
     if (format->recognises(file)) return format;
   }
   return nullptr;
@@ -179,8 +190,8 @@ SourcedTrace read_sourced_trace(std::span<const std::string> paths, std::string_
     return std::ranges::count(candidates, one, &TraceCandidate::format) > 0;
   };
   if (chosen == nullptr) {
-    const auto first = std::ranges::find_if(traces::formats(), is_present);
-    if (first == traces::formats().end()) throw no_trace_in(paths.front());
+    const auto first = std::ranges::find_if(readable_formats(), is_present);
+    if (first == readable_formats().end()) throw no_trace_in(paths.front());
     chosen = *first;
   } else if (!is_present(chosen)) {
     throw InputError("{}: holds no file in the format {}. Leave out --format", paths.front(),

@@ -21,6 +21,7 @@ extern const Format mscclpp;
 extern const Format nccl_tests;
 extern const Format nccl_tests_json;
 extern const Format plain_table;
+extern const Format replay_result;
 extern const Format vidur;
 
 }  // namespace collsim::readers

@@ -1,0 +1,85 @@
+// The result file of `collsim replay`.
+
+#include "collsim/calibration/readers/replay_runs.hpp"
+
+#include <re2/re2.h>
+
+#include "collsim/calibration/readers/formats.hpp"
+#include "collsim/calibration/readers/runs.hpp"
+#include "collsim/replay/settings.hpp"
+
+namespace collsim {
+namespace {
+
+Run conditions_of_point(const replay::JobShape& job, const replay::MeasuredPoint& point) {
+  Run run{.collective = point.collective,
+          .library = job.library,
+          .launch = job.launch,
+          .data_type = point.data_type,
+          .root = point.root,
+          .is_kernel_time = point.wait.has_value()};
+  readers::place_ranks(run, point.ranks, point.ranks_per_node);
+  if (job.backend == replay::BackendKind::mpi) {
+    run.algorithm = replay::forced_mpi_algorithm(job, point.collective);
+    return run;
+  }
+  if (!job.hosts.empty()) run.device = job.hosts.front().device;
+  run.settings = job.settings;
+  return run;
+}
+
+}  // namespace
+
+std::vector<Run> runs_of_replay(const replay::ReplayResult& result, const std::string& name,
+                                Warnings& warnings) {
+  const Location where{name};
+  std::vector<Run> runs;
+  std::map<std::tuple<Collective, DataType, int, int, int, std::vector<int>>, std::size_t> index_of;
+  for (const replay::MeasuredPoint& point : result.points) {
+    std::string_view fault;
+    if (point.ranks_per_node == 0) fault = "whose ranks fill their nodes unevenly";
+    if (point.time <= Seconds() && point.size > 0) fault = "that took no time";
+    if (point.wrong > 0) fault = "with wrong data";
+    if (!fault.empty()) {
+      warn_once(warnings, where.prefix(fmt::format("points {} are left out", fault)));
+      continue;
+    }
+    const auto [entry, is_new] =
+        index_of.emplace(std::tuple(point.collective, point.data_type, point.root, point.ranks,
+                                    point.nodes, point.members),
+                         runs.size());
+    if (is_new) {
+      runs.push_back(located(where, [&] { return conditions_of_point(result.job, point); }));
+      runs.back().where = where;
+    }
+    runs[entry->second].samples.push_back({point.size, point.time});
+  }
+  return runs;
+}
+
+namespace readers {
+namespace {
+
+std::vector<Run> read_replay_result(const TextFile& file, Warnings& warnings) {
+  const replay::ReplayResult result = replay::read_result(file);
+  if (!result.is_complete) {
+    warnings.push_back(fmt::format("{}: the replay did not finish{}", file.name,
+                                   result.failure ? ": " + result.failure->message : ""));
+  }
+  return runs_of_replay(result, file.name, warnings);
+}
+
+bool is_replay_result(std::string_view text) {
+  static const RE2 marker(R"("format"\s*:\s*"collsim-replay")", RE2::Latin1);
+  return RE2::PartialMatch(text, marker);
+}
+
+}  // namespace
+
+const Format replay_result{.name = "collsim-replay",
+                           .expects = "the result of a replay that measured at least one point",
+                           .recognises = is_replay_result,
+                           .read = read_replay_result};
+
+}  // namespace readers
+}  // namespace collsim

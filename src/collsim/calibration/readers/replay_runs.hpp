@@ -1,0 +1,13 @@
+#pragma once
+
+#include "collsim/calibration/measurement.hpp"
+#include "collsim/replay/result.hpp"
+
+namespace collsim {
+
+/// A replay's points as runs, which messages call `name`. Points with wrong data, or whose ranks
+/// fill their nodes unevenly, are left out with a warning.
+std::vector<Run> runs_of_replay(const replay::ReplayResult& result, const std::string& name,
+                                Warnings& warnings);
+
+}  // namespace collsim

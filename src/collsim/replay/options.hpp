@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collsim/core/collective.hpp"
+#include "collsim/core/launch.hpp"
+
+namespace collsim::replay {
+
+enum class BackendKind : std::uint8_t { nccl, mpi };
+
+inline const NameTable<BackendKind>& backend_names() {
+  static const NameTable<BackendKind> names(
+      "backend", {{"nccl", BackendKind::nccl}, {"mpi", BackendKind::mpi}});
+  return names;
+}
+
+/// How a job is started. Under a launcher, every rank must be given the same.
+struct JobOptions {
+  BackendKind backend = BackendKind::nccl;
+  /// Without a launcher: how many to start on this machine. 0 is every GPU, or every core.
+  int ranks = 0;
+  /// A shell command that starts the ranks, such as "srun -N 4", with this process outside them.
+  std::string launcher;
+  /// `process` or `serial`. Alone and with no `ranks` it is `serial`, and otherwise `process`.
+  std::optional<Launch> launch;
+  bool uses_graphs = false;
+  /// Lets NCCL's ranks share GPUs, each posing as a host. For tests: the times mean nothing.
+  bool shares_gpus = false;
+  /// Whether calls of several communicators will be in flight on one GPU.
+  bool overlaps_communicators = false;
+  bool checks_data = true;
+  std::map<std::string, std::string> environment;  ///< added to every rank's
+
+  Seconds deadline{60};         ///< for any operation, and for a rank to answer
+  Seconds start_deadline{300};  ///< for ranks to join, and for a communicator to form
+  std::string rendezvous;       ///< HOST:PORT, at which rank 0 listens
+  /// Without that, NCCL's ranks find rank 0 through a file in this folder.
+  std::string shared_folder = ".";
+};
+
+/// One collective at one size, issued back to back as a benchmark does.
+struct Probe {
+  Collective collective = Collective::all_reduce;
+  Bytes size = 0;  ///< rounded up to whole elements for each member
+  DataType data_type = DataType::float32;
+  int root = 0;            ///< a place among the members
+  std::vector<int> ranks;  ///< the members, in order; empty for all. The others idle
+  int repetitions = 5;
+  int warmups = 2;
+  /// Calls in a repetition. 0 takes as many as fill 50 ms, from 1 to 100.
+  int iterations = 0;
+  /// If it is set, repeating ends early once this is spent and three repetitions are done.
+  std::optional<Seconds> budget;
+};
+
+struct TraceOptions {
+  int repetitions = 5;
+  int warmups = 2;
+};
+
+}  // namespace collsim::replay
