@@ -1,0 +1,176 @@
+#include "collsim/studies/axis.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "collsim/core/assignment.hpp"
+#include "collsim/core/text.hpp"
+
+namespace collsim {
+namespace {
+
+using Text = std::string_view;
+
+/// A key that stands for a flag.
+struct FlagKey {
+  Text name;
+  void (*apply)(Text value, Setup& setup, WhatIf& what_if);
+};
+
+/// Several faults or neighbours in one value are joined by +.
+template <void (Setup::*add)(Text)>
+void add_each(Text value, Setup& setup, WhatIf& /*what_if*/) {
+  for (const Text one : split(value, "+")) (setup.*add)(one);
+}
+
+double parse_compute_speed(Text value) {
+  constexpr double most = 1e6;
+  const double factor = to_number(value).value_or(0);
+  if (factor >= 1 / most && factor <= most) return factor;
+  throw InputError("{} is no speed. Give a factor such as 1.5", quote(value));
+}
+
+Bytes parse_bucket_size(Text value) {
+  const Bytes size = parse_size(value);
+  if (size == 0) throw InputError("a bucket cannot be empty. Give a larger size");
+  return size;
+}
+
+int parse_positive(Text value) {
+  return parse_count(value, "the count", 1, most_gpus);
+}
+
+constexpr auto flag_keys = std::to_array<FlagKey>({
+    {topology_key, nullptr},
+    {"nodes", [](Text v, Setup& s, WhatIf&) { s.nodes = parse_positive(v); }},
+    {"gpus_per_node", [](Text v, Setup& s, WhatIf&) { s.gpus_per_node = parse_positive(v); }},
+    {"placement", [](Text v, Setup& s, WhatIf&) { s.place(std::string(v)); }},
+    {"library", [](Text v, Setup& s, WhatIf&) { s.library.library = v; }},
+    {"algorithm", [](Text v, Setup& s, WhatIf&) { s.library.algorithm = v; }},
+    {"protocol", [](Text v, Setup& s, WhatIf&) { s.library.protocol = v; }},
+    {"channels", [](Text v, Setup& s, WhatIf&) { s.library.channels = parse_positive(v); }},
+    {"launch", [](Text v, Setup& s, WhatIf&) { s.launch = launch_names().parse(v); }},
+    {"detail", [](Text v, Setup& s, WhatIf&) { s.detail = detail_names().parse(v); }},
+    {"split", [](Text v, Setup& s, WhatIf&) { s.split = v; }},
+    {"degrade", add_each<&Setup::degrade>},
+    {"fail", add_each<&Setup::fail>},
+    {"neighbour", add_each<&Setup::add_neighbour>},
+    {"compute_speed", [](Text v, Setup&, WhatIf& w) { w.compute_speed = parse_compute_speed(v); }},
+    {"data_parallel", [](Text v, Setup&, WhatIf& w) { w.data_parallel = parse_positive(v); }},
+    {"bucket_size", [](Text v, Setup&, WhatIf& w) { w.bucket_size = parse_bucket_size(v); }},
+});
+
+/// The key in its one spelling. Those of --set have a dot, or are environment variables.
+std::string canonical_key(Text key) {
+  const std::string wanted = folded(key) == "neighbor" ? "neighbour" : folded(key);
+  std::vector<Text> known;
+  for (const FlagKey& flag : flag_keys) {
+    if (folded(flag.name) == wanted) return std::string(flag.name);
+    known.push_back(flag.name);
+  }
+  if (contains(key, ".")) return lower(key);
+  if (contains(key, "_")) return upper(key);
+  if (wanted == "size") throw InputError("every design runs each size. List them after --size");
+  throw unknown_name("key", key, known);
+}
+
+/// Splits at the commas outside brackets.
+std::vector<Text> list_items(Text list) {
+  std::vector<Text> items;
+  int depth = 0;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i <= list.size(); ++i) {
+    const char c = i < list.size() ? list[i] : ',';
+    if (c == '[') ++depth;
+    if (c == ']') --depth;
+    if (c != ',' || depth != 0) continue;
+    items.push_back(trim(list.substr(start, i - start)));
+    start = i + 1;
+  }
+  if (depth != 0) throw InputError("the brackets of {} do not pair up", quote(list));
+  return items;
+}
+
+void add_values(Text item, std::vector<std::string>& values) {
+  const std::size_t dots = item.find("..");
+  const auto first = to_integer(item.substr(0, dots));
+  const auto last = dots == Text::npos ? std::nullopt : to_integer(item.substr(dots + 2));
+  if (!first || !last) {
+    const bool is_wrapped = item.starts_with('[') && item.ends_with(']');
+    values.emplace_back(is_wrapped ? item.substr(1, item.size() - 2) : item);
+    return;
+  }
+  if (*first < 0 || *last < *first ||
+      static_cast<std::size_t>(*last - *first) + values.size() >= most_sweep_points) {
+    throw InputError("{} is no usable range. Count upwards, as in 1..8, through at most {} values",
+                     quote(item), most_sweep_points);
+  }
+  for (std::int64_t step = 0; step <= *last - *first; ++step)
+    values.push_back(std::to_string(*first + step));
+}
+
+}  // namespace
+
+bool Axis::is_condition() const {
+  return key == "degrade" || key == "fail" || key == "neighbour" || key == "fabric.seed";
+}
+
+Axis parse_axis(std::string_view assignment) {
+  const auto [key, list] = halves_of(assignment, "--vary nic.count=4,8");
+  Axis axis{canonical_key(key)};
+  for (const Text item : list_items(list)) {
+    if (item.empty()) {
+      throw InputError(
+          "{} has an empty value. Drop the comma or the space after it, or write "
+          "default",
+          quote(assignment));
+    }
+    add_values(item, axis.values);
+  }
+  std::set<Text> seen;
+  for (const std::string& value : axis.values) {
+    if (!seen.insert(value).second)
+      throw InputError("{} lists {} twice. Drop one", quote(key), quote(value));
+  }
+  return axis;
+}
+
+bool is_unchanged(std::string_view value) {
+  return lower(value) == "default" || lower(value) == "none";
+}
+
+void apply_value(std::string_view key, std::string_view value, Setup& setup, WhatIf& what_if) {
+  if (is_unchanged(value)) return;
+  const auto flag = std::ranges::find(flag_keys, key, &FlagKey::name);
+  if (flag == flag_keys.end()) return setup.set(fmt::format("{}={}", key, value));
+  ensure(flag->apply != nullptr, "a topology was applied as if it were a setting");
+  flag->apply(value, setup, what_if);
+}
+
+std::size_t count_points(std::span<const Axis> axes) {
+  if (axes.empty()) throw InputError("nothing varies. Give --vary, as in --vary nic.count=4,8");
+  std::size_t points = 1;
+  for (const Axis& axis : axes) {
+    if (axis.values.empty()) throw InputError("{} has no values. Give some", quote(axis.key));
+    if (std::ranges::count(axes, axis.key, &Axis::key) > 1)
+      throw InputError("{} varies twice. List its values in one --vary", quote(axis.key));
+    points *= axis.values.size();
+    if (points > most_sweep_points) {
+      throw InputError("the sweep has more than the limit of {} combinations. Vary less at once",
+                       most_sweep_points);
+    }
+  }
+  return points;
+}
+
+std::vector<std::size_t> coordinates_of(std::span<const Axis> axes, std::size_t point) {
+  std::vector<std::size_t> coordinates(axes.size());
+  for (std::size_t a = axes.size(); a-- > 0;) {
+    coordinates[a] = point % axes[a].values.size();
+    point /= axes[a].values.size();
+  }
+  return coordinates;
+}
+
+}  // namespace collsim
