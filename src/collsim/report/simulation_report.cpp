@@ -1,6 +1,7 @@
 #include "collsim/core/parallel.hpp"
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/report/jobs_report.hpp"
 #include "collsim/report/reports.hpp"
 
 namespace collsim {
@@ -128,6 +129,7 @@ Report report_simulation(const Simulator& simulator, std::span<const Call> calls
        {"events", events}},
       {table}};
   if (explain) add_explanations(calls, results, report);
+  for (const Result& result : results) add_jobs(report, result.prediction.jobs);
   return report;
 }
 

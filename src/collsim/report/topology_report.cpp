@@ -3,6 +3,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/report/reports.hpp"
 #include "collsim/topology/load.hpp"
+#include "collsim/topology/network/description.hpp"
 
 namespace collsim {
 namespace {
@@ -100,14 +101,21 @@ Report report_topology(const System& system) {
     text += fmt::format("\n{} x {}\n{}{}", type.count, printable(type.name), to_text(links, first),
                         draw_paths(type));
   }
-  const Fabric& fabric = topology.fabric;
-  text += fmt::format("\nFabric: rail-aligned, {} to a group of leaves, oversubscription {:g}:1\n",
-                      counted(fabric.nodes_per_group, "node"), fabric.oversubscription);
+  const FabricParts parts = count_parts(topology);
+  text += "\n" + wrap(fmt::format("Fabric: {}.", describe_fabric(topology)), 0);
+  if (parts.switches > 0) {
+    text += wrap(fmt::format("Switches: {}, with {} between them. For --fail and --degrade: {}.",
+                             parts.switches, counted(parts.switch_links, "cable"),
+                             printable(list_fabric_parts(topology))),
+                 0);
+  }
   return {text,
           {{"name", topology.name},
            {"nodes", topology.node_count()},
            {"gpus", gpus},
-           {"nics", topology.nic_count()}},
+           {"nics", topology.nic_count()},
+           {"switches", parts.switches},
+           {"switch_links", parts.switch_links}},
           {links}};
 }
 

@@ -1,12 +1,14 @@
 #include "collsim/simulator/pricing.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
 #include "collsim/simulator/lowering/chunk.hpp"
 #include "collsim/simulator/lowering/drift.hpp"
 #include "collsim/simulator/lowering/stream.hpp"
+#include "collsim/traces/rank_ranges.hpp"
 
 namespace collsim {
 namespace {
@@ -43,18 +45,70 @@ Seconds startup_time(Launch launch, const Plan& plan, const Device& gpu, Profile
   return Seconds(total);
 }
 
+void check_connected(const System& system, const Cluster& cluster) {
+  const std::vector<int> cut_off = cluster.cut_off_islands();
+  if (cut_off.empty()) return;
+  const JobGpus job = gpus_of(system, cluster);
+  std::vector<int> ranks;
+  std::vector<int> nodes;
+  for (int rank = 0; rank < std::ssize(job.gpus); ++rank) {
+    if (!std::ranges::binary_search(cut_off, cluster.island_of(job.gpus[rank]))) continue;
+    ranks.push_back(rank);
+    if (nodes.empty() || nodes.back() != job.nodes[rank]) nodes.push_back(job.nodes[rank]);
+  }
+  throw InputError("the cluster is split: {} {} on {} {} {} cut off from the rest. {}",
+                   ranks.size() > 1 ? "ranks" : "rank", traces::format_rank_ranges(ranks),
+                   nodes.size() > 1 ? "nodes" : "node", traces::format_rank_ranges(nodes),
+                   ranks.size() > 1 ? "are" : "is",
+                   system.failures.empty()
+                       ? "Leave those hosts out with --placement"
+                       : "Fail less, or leave those hosts out with --placement");
+}
+
+template <typename Fault>
+std::vector<Fault> begun_by(Seconds time, std::vector<Fault> faults) {
+  std::erase_if(faults, [&](const Fault& fault) { return fault.from > time; });
+  for (Fault& fault : faults) fault.from = {};
+  return faults;
+}
+
 }  // namespace
 
 Cluster build_cluster(const System& system) {
-  Cluster cluster(system.topology);
-  for (const Degradation& fault : system.degradations) cluster.degrade(fault.link, fault.fraction);
+  Conditions conditions{
+      system.placement, {}, begun_by({}, system.degradations), begun_by({}, system.failures)};
+  for (const Neighbour& neighbour : system.neighbours)
+    conditions.other_jobs.push_back(neighbour.nodes);
+  const bool may_be_split =
+      !conditions.failures.empty() || system.topology.fabric.kind == FabricKind::graph;
+  Cluster cluster(system.topology, std::move(conditions));
+  if (may_be_split) check_connected(system, cluster);
   return cluster;
 }
 
-JobGpus gpus_of(const System& system, const Cluster& cluster) {
+std::vector<LaterSystem> later_systems(const System& system) {
+  constexpr std::size_t most_times = 64;
+  std::set<Seconds> times;
+  for (const Degradation& fault : system.degradations) times.insert(fault.from);
+  for (const Failure& fault : system.failures) times.insert(fault.from);
+  times.erase(Seconds());
+  if (times.size() > most_times)
+    throw InputError("faults begin at {} times, past the limit of {}. Let some begin together",
+                     times.size(), most_times);
+  std::vector<LaterSystem> later;
+  for (const Seconds time : times) {
+    System& then = later.emplace_back(time, system).system;
+    then.degradations = begun_by(time, system.degradations);
+    then.failures = begun_by(time, system.failures);
+  }
+  return later;
+}
+
+JobGpus gpus_of(const System& system, const Cluster& cluster, int job_number) {
   check_gpus_per_node(system);
   JobGpus job;
   for (const Island& island : cluster.islands()) {
+    if (island.job != job_number) continue;
     for (int g = 0; g < std::ssize(island.graph->gpus()); ++g) {
       const int device = island.graph->gpus()[g];
       const int number = island.graph->number_of(device);
@@ -87,6 +141,26 @@ Plan plan_call(const Planner& planner, int ranks, const Call& call) {
           .reason = ranks > 1 ? "there is nothing to move" : "a single rank has no peer",
           .schedule = TransferList(),
           .wiring = {&no_routes}};
+}
+
+Plan plan_call(const Planner& planner, const Communicator& group, const Call& call) {
+  return fitted_to_fabric(plan_call(planner, group.ranks(), call), group.cluster());
+}
+
+Plan fitted_to_fabric(Plan plan, const Cluster& cluster) {
+  if (cluster.topology().fabric.routing != Routing::ecmp) return plan;
+  if (auto* rings = std::get_if<Rings>(&plan.schedule)) {
+    for (RingOrder& order : rings->channels)
+      order = std::make_shared<const std::vector<int>>(*order);
+  } else if (auto* set = std::get_if<Pipelines>(&plan.schedule)) {
+    std::map<std::pair<Hops, int>, Hops> copies;
+    for (Pipeline& pipeline : set->pipelines) {
+      Hops& copy = copies[{pipeline.hops, pipeline.channel}];
+      if (!copy) copy = std::make_shared<const std::vector<Hop>>(*pipeline.hops);
+      pipeline.hops = copy;
+    }
+  }
+  return plan;
 }
 
 Prediction run_on_devices(const std::deque<Communicator>& groups, const PlannedCall& planned,

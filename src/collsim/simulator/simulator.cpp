@@ -4,7 +4,7 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
-#include "collsim/simulator/pricing.hpp"
+#include "collsim/simulator/neighbours.hpp"
 #include "collsim/simulator/split.hpp"
 
 namespace collsim {
@@ -68,10 +68,31 @@ Simulator::Simulator(const System& system, Warnings& warnings)
     for (int& member : members) member = job.gpus[member];
     planners_.push_back(make_planner(groups_.emplace_back(cluster_, members), options, warnings));
   }
+  if (!system.neighbours.empty())
+    neighbours_ = std::make_unique<Neighbours>(system, cluster_, warnings);
+  for (const LaterSystem& later : later_systems(system)) {
+    later_.emplace_back(later.from, located({"from " + format_duration(later.from)}, [&] {
+                          return std::make_unique<Simulator>(later.system, warnings);
+                        }));
+  }
 }
 
+Simulator::~Simulator() = default;
+
 Plan Simulator::plan(int group, const Call& call) const {
-  return plan_call(*planners_[group], groups_[group].ranks(), call);
+  return plan_call(*planners_[group], groups_[group], call);
+}
+
+Plan Simulator::plan_like(int group, const Call& call, const Plan& like) const {
+  const auto is_alike = [&](const Plan& other) {
+    return other.algorithm == like.algorithm && other.protocol == like.protocol;
+  };
+  Plan own = plan(group, call);
+  if (is_alike(own) || own.channels == 0) return own;
+  for (Plan& way : planners_[group]->alternatives(call)) {
+    if (is_alike(way)) return fitted_to_fabric(std::move(way), cluster_);
+  }
+  return own;
 }
 
 PlannedCall Simulator::prepare(const Call& call, Timing timing) const {
@@ -81,12 +102,51 @@ PlannedCall Simulator::prepare(const Call& call, Timing timing) const {
   return planned;
 }
 
+/// At each fault, the part of the call that is left goes on at the pace of the changed system.
 Prediction Simulator::run(const PlannedCall& planned, const Profile& profile,
                           Purpose purpose) const {
+  Prediction prediction = run_unchanging(planned, profile, purpose);
+  const Seconds startup = prediction.startup;
+  Seconds whole = prediction.device_time - startup;
+  for (const auto& [from, changed] : later_) {
+    if (from >= prediction.device_time || whole <= Seconds()) break;
+    PlannedCall again{planned.call, planned.timing};
+    for (int g = 0; g < group_count(); ++g)
+      again.plans.push_back(changed->plan_like(g, planned.call, planned.plans[g]));
+    const Prediction next = changed->run_unchanging(again, profile, purpose);
+    const Seconds begin = std::max(from, startup);
+    const double left = (prediction.device_time - begin) / whole;
+    whole = next.device_time - next.startup;
+    const Seconds idle = prediction.time > prediction.device_time ? prediction.time : Seconds();
+    prediction.device_time = begin + left * whole;
+    prediction.time = std::max(prediction.device_time, idle);
+    prediction.bottleneck = next.bottleneck;
+    prediction.busiest_resource = next.busiest_resource;
+    prediction.utilisation = next.utilisation;
+    prediction.events += next.events;
+    prediction.jobs = next.jobs;
+  }
+  return prediction;
+}
+
+Prediction Simulator::run_unchanging(const PlannedCall& planned, const Profile& profile,
+                                     Purpose purpose) const {
   ProfileView view(profile);
   Loads loads(resources_);
   Prediction prediction = run_on_devices(groups_, planned, {resources_, launch_, detail_}, view,
                                          loads, purpose == Purpose::latency);
+  if (neighbours_ && purpose != Purpose::latency) {
+    std::vector<FabricUse> uses = neighbours_->price(resources_, view);
+    uses.emplace(uses.begin(), planned.call, cluster_.node_count(), prediction, loads, cluster_);
+    prediction.jobs = share_fabric(uses, cluster_);
+    prediction.time = prediction.device_time = prediction.jobs.front().shared;
+    // What the others move meanwhile counts towards the bottleneck.
+    for (std::size_t job = 1; job < uses.size(); ++job) {
+      std::erase_if(uses[job].loads,
+                    [&](const Demand& load) { return loads.amount(load.resource) == 0; });
+      loads.add(uses[job].loads, prediction.time / prediction.jobs[job].shared);
+    }
+  }
   if (planned.timing == Timing::period) {
     prediction.time = std::max(prediction.time,
                                issue_time(launch_, gpus_on_a_host_, planned.plans.front(), view));
@@ -108,31 +168,20 @@ Prediction Simulator::predict(const PlannedCall& call, const Profile& profile) c
 
 Explanation Simulator::explain(const Call& call, const Profile& profile) const {
   const PlannedCall planned = prepare(call);
-  const std::vector<Plan>& chosen = planned.plans;
   const Prediction whole = simulate(planned, profile);
   const Seconds unloaded =
       std::min(whole.device_time, run(planned, profile, Purpose::latency).device_time);
   Explanation explanation{.launch = whole.startup + whole.time - whole.device_time,
                           .latency = unloaded - whole.startup,
                           .transfer = whole.device_time - unloaded};
-  if (chosen.front().channels == 0) return explanation;
+  if (planned.plans.front().channels == 0) return explanation;
 
-  std::vector<std::vector<Plan>> ways;
-  for (Plan& way : planners_.front()->alternatives(call))
-    ways.emplace_back().push_back(std::move(way));
-  // Each other group goes the same way where it can, and else its own.
-  for (int g = 1; g < group_count(); ++g) {
-    const auto own =
-        chosen[g].channels > 0 ? planners_[g]->alternatives(call) : std::vector<Plan>();
-    for (std::vector<Plan>& way : ways) {
-      const auto same = std::ranges::find_if(own, [&](const Plan& other) {
-        return other.algorithm == way.front().algorithm && other.protocol == way.front().protocol;
-      });
-      way.push_back(same != own.end() ? *same : chosen[g]);
-    }
-  }
-  for (std::vector<Plan>& way : ways) {
-    explanation.alternatives.push_back(simulate({call, Timing::period, std::move(way)}, profile));
+  for (Plan& way : planners_.front()->alternatives(call)) {
+    PlannedCall other{call, Timing::period};
+    other.plans.push_back(fitted_to_fabric(std::move(way), cluster_));
+    for (int g = 1; g < group_count(); ++g)
+      other.plans.push_back(plan_like(g, call, other.plans.front()));
+    explanation.alternatives.push_back(simulate(other, profile));
   }
   std::ranges::stable_sort(explanation.alternatives, {}, &Prediction::time);
   return explanation;

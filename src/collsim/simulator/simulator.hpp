@@ -58,6 +58,13 @@ struct PlannedCall {
   std::vector<Plan> plans;
 };
 
+/// The device time of a job's call, with the fabric to itself and beside the other jobs.
+struct JobShare {
+  Seconds alone;
+  Seconds shared;
+  std::string work;  ///< in a few words
+};
+
 struct Prediction {
   Seconds time{};
   Seconds device_time{};
@@ -77,6 +84,8 @@ struct Prediction {
 
   std::vector<std::string> parameters;  ///< the keys that the time depends on
   std::int64_t events = 0;              ///< that the engine handled
+
+  std::vector<JobShare> jobs;  ///< this one and then its neighbours, if it has any
 };
 
 struct Explanation {
@@ -88,13 +97,15 @@ struct Explanation {
   std::vector<Prediction> alternatives;
 };
 
+class Neighbours;
+
 /// Predicts calls on one system. Planning is done once; a simulator may be shared among threads.
 class Simulator {
  public:
   Simulator(const System& system, Warnings& warnings);
   Simulator(const Simulator&) = delete;
   Simulator& operator=(const Simulator&) = delete;
-  ~Simulator() = default;
+  ~Simulator();
 
   /// The ranks in the first group.
   int ranks() const { return groups_.front().ranks(); }
@@ -125,7 +136,11 @@ class Simulator {
   enum class Purpose : std::uint8_t { time, bottleneck, latency };
 
   Plan plan(int group, const Call& call) const;
+  /// The group's plan with the algorithm and protocol of `like`, or else its own choice.
+  Plan plan_like(int group, const Call& call, const Plan& like) const;
   Prediction run(const PlannedCall& planned, const Profile& profile, Purpose purpose) const;
+  Prediction run_unchanging(const PlannedCall& planned, const Profile& profile,
+                            Purpose purpose) const;
 
   Cluster cluster_;
   Resources resources_;
@@ -135,6 +150,9 @@ class Simulator {
   int gpus_on_a_host_ = 0;
   std::deque<Communicator> groups_;
   std::vector<std::unique_ptr<Planner>> planners_;
+  std::unique_ptr<const Neighbours> neighbours_;
+  /// The system from each time at which a fault begins.
+  std::vector<std::pair<Seconds, std::unique_ptr<const Simulator>>> later_;
 };
 
 }  // namespace collsim

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/network/switch_graphs.hpp"
 
 namespace collsim {
 
@@ -33,6 +34,21 @@ std::string write_topology_dot(const Topology& topology) {
       out << fmt::format("  n{}_{} -- fabric [", t, nic);
       label(format_rate(port.bandwidth * port.count)) << "];\n";
     }
+  }
+  // A fat tree is too regular to need a drawing.
+  if (!is_fat_tree(topology.fabric.kind)) {
+    const SwitchGraph graph =
+        switch_graph_of(topology, slots_in(topology.fabric, topology.node_count()));
+    out << "  subgraph cluster_fabric {\n    label=fabric;\n";
+    for (std::size_t s = 0; s < graph.switches.size(); ++s) {
+      out << fmt::format("    s{} [", s);
+      label(graph.switches[s]) << "];\n";
+    }
+    for (const SwitchGraph::Cable& cable : graph.cables) {
+      out << fmt::format("    s{} -- s{} [", cable.from, cable.to);
+      label(fmt::format("{} x {}", cable.count, format_rate(cable.bandwidth))) << "];\n";
+    }
+    out << "  }\n";
   }
   out << "}\n";
   return out.str();

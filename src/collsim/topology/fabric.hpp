@@ -24,6 +24,10 @@ enum class Routing : std::uint8_t {
   ecmp,      ///< each queue pair on one path, by a hash
 };
 
+constexpr bool is_fat_tree(FabricKind kind) {
+  return kind <= FabricKind::top_of_rack;
+}
+
 const NameTable<FabricKind>& fabric_kind_names();
 const NameTable<Routing>& routing_names();
 

@@ -61,30 +61,39 @@ const NameTable<PathType>& path_type_names() {
   return names;
 }
 
-NodeGraph::NodeGraph(const NodeType& type, int nodes) : nodes_(nodes) {
+NodeGraph::NodeGraph(const NodeType& type, int nodes, const std::vector<Outage>& outages)
+    : nodes_(nodes),
+      rails_(static_cast<int>(type.devices_of(DeviceKind::nic).size())),
+      vertices_(nodes) {
   if (std::ssize(type.devices) * nodes > most_devices_in_a_domain) {
     throw InputError("an NVLink domain of {} nodes holds more than the limit of {} devices", nodes,
                      most_devices_in_a_domain);
   }
-  add_edges(type, add_devices(type));
+  add_devices(type);
+  remove_nics(outages);
+  add_edges(type, outages);
   find_paths();
   find_neighbours();
 }
 
-/// Returns each node's vertex for each of the type's devices.
-std::vector<std::vector<int>> NodeGraph::add_devices(const NodeType& type) {
+int NodeGraph::nic_on(int node, int rail) const {
+  const auto place_of = [&](int nic) { return std::pair(node_of(nic), number_of(nic)); };
+  const auto found = std::ranges::lower_bound(nics_, std::pair(node, rail), {}, place_of);
+  return found != nics_.end() && place_of(*found) == std::pair(node, rail) ? *found : -1;
+}
+
+void NodeGraph::add_devices(const NodeType& type) {
   const std::vector<int> merged = merged_switches(type);
-  std::vector<std::vector<int>> vertices(nodes_);
   for (int node = 0; node < nodes_; ++node) {
     std::map<DeviceKind, int> numbers;
     for (int d = 0; d < std::ssize(type.devices); ++d) {
       const Device& device = type.devices[d];
       if (device.kind == DeviceKind::nvswitch && (node > 0 || merged[d] != d)) {
-        vertices[node].push_back(vertices[0][merged[d]]);
+        vertices_[node].push_back(vertices_[0][merged[d]]);
         continue;
       }
       const int vertex = static_cast<int>(devices_.size());
-      vertices[node].push_back(vertex);
+      vertices_[node].push_back(vertex);
       devices_.push_back(device);
       places_.push_back({.node = node, .number = numbers[device.kind]++});
       if (device.kind == DeviceKind::gpu) gpus_.push_back(vertex);
@@ -92,10 +101,26 @@ std::vector<std::vector<int>> NodeGraph::add_devices(const NodeType& type) {
       if (device.kind == DeviceKind::cpu) cpus_.push_back(vertex);
     }
   }
-  return vertices;
 }
 
-void NodeGraph::add_edges(const NodeType& type, const std::vector<std::vector<int>>& vertices) {
+/// A striped NIC goes on with the devices that it has left.
+void NodeGraph::remove_nics(const std::vector<Outage>& outages) {
+  for (const auto& [node, part] : outages) {
+    Device& device = devices_[vertex_of(node, part.device)];
+    if (device.kind == DeviceKind::nic) device.port.count = part.kind ? device.port.count - 1 : 0;
+  }
+  std::erase_if(nics_, [&](int nic) { return devices_[nic].port.count <= 0; });
+}
+
+void NodeGraph::add_edges(const NodeType& type, const std::vector<Outage>& outages) {
+  const auto has_failed = [&](int node, const Link& link) {
+    return std::ranges::any_of(outages, [&](const Outage& outage) {
+      const NodePart& part = outage.part;
+      const bool is_shared = type.devices[part.device].kind == DeviceKind::nvswitch;
+      return (outage.node == node || is_shared) && link.kind == part.kind.value_or(link.kind) &&
+             (link.from == part.device || link.to == part.device);
+    });
+  };
   std::map<std::tuple<int, int, LinkKind>, std::size_t> edge_between;
   const auto join = [&](int a, int b, LinkKind kind, Rate bandwidth, int count, Seconds latency) {
     const auto [entry, is_new] =
@@ -109,9 +134,10 @@ void NodeGraph::add_edges(const NodeType& type, const std::vector<std::vector<in
       edges_[e].count += count;
     }
   };
-  for (const std::vector<int>& vertex : vertices) {
+  for (int node = 0; node < nodes_; ++node) {
+    const std::vector<int>& vertex = vertices_[node];
     for (const Link& link : type.links) {
-      if (vertex[link.from] == vertex[link.to]) continue;
+      if (vertex[link.from] == vertex[link.to] || has_failed(node, link)) continue;
       join(vertex[link.from], vertex[link.to], link.kind, link.bandwidth, link.count, link.latency);
     }
   }

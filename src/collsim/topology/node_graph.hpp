@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "collsim/topology/topology.hpp"
+#include "collsim/topology/node_faults.hpp"
 
 namespace collsim {
 
@@ -41,6 +41,14 @@ struct Reach {
   Rate width;
 };
 
+/// A part that has failed in one node of an NVLink domain.
+struct Outage {
+  int node;
+  NodePart part;
+
+  friend auto operator<=>(const Outage&, const Outage&) = default;
+};
+
 /// The inside of one node, or of several nodes that share their NVSwitches, with the paths in it.
 /// Parallel links become one edge, and NVSwitches that serve the same GPUs become one vertex.
 class NodeGraph {
@@ -48,9 +56,15 @@ class NodeGraph {
   /// Stands for the fabric, at the far end of a NIC's port.
   static constexpr int outside = -1;
 
-  explicit NodeGraph(const NodeType& type, int nodes = 1);
+  explicit NodeGraph(const NodeType& type, int nodes = 1, const std::vector<Outage>& outages = {});
 
   int nodes() const { return nodes_; }
+  /// The NICs of each node, failed ones too.
+  int rails() const { return rails_; }
+  /// A node's working NIC on a rail, or -1.
+  int nic_on(int node, int rail) const;
+  /// The vertex of one of the type's devices.
+  int vertex_of(int node, int device) const { return vertices_[node][device]; }
   const std::vector<Device>& devices() const { return devices_; }
   const std::vector<Edge>& edges() const { return edges_; }
   const std::vector<int>& gpus() const { return gpus_; }
@@ -96,13 +110,16 @@ class NodeGraph {
   };
 
   const Step& step(int from, int to) const { return steps_[from * devices_.size() + to]; }
-  std::vector<std::vector<int>> add_devices(const NodeType& type);
-  void add_edges(const NodeType& type, const std::vector<std::vector<int>>& vertices);
+  void add_devices(const NodeType& type);
+  void remove_nics(const std::vector<Outage>& outages);
+  void add_edges(const NodeType& type, const std::vector<Outage>& outages);
   void find_paths();
   void find_neighbours();
   PathType type_after(const Edge& edge, const Step& before) const;
 
   int nodes_;
+  int rails_;
+  std::vector<std::vector<int>> vertices_;
   std::vector<Device> devices_;
   std::vector<Place> places_;
   std::vector<Edge> edges_;

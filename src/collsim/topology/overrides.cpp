@@ -4,6 +4,7 @@
 #include <array>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/fabric_settings.hpp"
 
 namespace collsim {
 namespace {
@@ -52,13 +53,6 @@ void set_nic_count(NodeType& type, int wanted) {
     }
   }
   type.remove_devices(removed);
-}
-
-bool parse_flag(std::string_view text) {
-  static const NameTable<bool> names(
-      "switch",
-      {{"true", true}, {"false", false}, {"1", true}, {"0", false}, {"on", true}, {"off", false}});
-  return names.parse(text);
 }
 
 template <typename Change>
@@ -110,48 +104,34 @@ constexpr auto overrides = std::to_array<Override>({
      }},
     {"nic.gpudirect",
      [](Topology& topology, std::string_view value) {
-       change_nics(topology, [&](Device& nic) { nic.port.gpudirect = parse_flag(value); });
+       change_nics(topology, [&](Device& nic) { nic.port.gpudirect = parse_switch(value); });
      }},
     {"nvlink.bandwidth", set_bandwidth_of<LinkKind::nvlink>},
     {"hccs.bandwidth", set_bandwidth_of<LinkKind::hccs>},
     {"xgmi.bandwidth", set_bandwidth_of<LinkKind::xgmi>},
     {"pcie.bandwidth", set_bandwidth_of<LinkKind::pcie>},
     {"cpu.bandwidth", set_bandwidth_of<LinkKind::cpu>},
-    {"fabric.kind",
-     [](Topology& /*topology*/, std::string_view value) {
-       constexpr std::array<std::string_view, 1> kinds{"rail"};
-       if (lower(value) != kinds[0]) throw unknown_name("kind of fabric", value, kinds);
-     }},
-    {"fabric.oversubscription",
-     [](Topology& topology, std::string_view value) {
-       topology.fabric.oversubscription = parse_oversubscription(value);
-     }},
-    {"fabric.nodes_per_group",
-     [](Topology& topology, std::string_view value) {
-       topology.fabric.nodes_per_group = parse_count(value, "the group size", 1, most_gpus);
-     }},
-    {"fabric.spine_latency",
-     [](Topology& topology, std::string_view value) {
-       topology.fabric.spine_latency = parse_duration(value);
-     }},
-    {"fabric.reduction",
-     [](Topology& topology, std::string_view value) {
-       topology.fabric.reduction = parse_flag(value);
-     }},
 });
 
 }  // namespace
 
 void set_hardware(Topology& topology, std::string_view key, std::string_view value) {
-  std::vector<std::string_view> known;
+  constexpr std::string_view of_fabric = "fabric.";
+  const std::string name = lower(key);
+  if (name.starts_with(of_fabric) &&
+      set_fabric(topology.fabric, name.substr(of_fabric.size()), value))
+    return;
+  std::vector<std::string> known;
   for (const Override& entry : overrides) {
-    if (entry.key == lower(key)) {
+    if (entry.key == name) {
       entry.apply(topology, value);
       return;
     }
-    known.push_back(entry.key);
+    known.emplace_back(entry.key);
   }
-  throw unknown_name("key", key, known);
+  for (const std::string_view other : fabric_keys())
+    known.push_back(fmt::format("{}{}", of_fabric, other));
+  throw unknown_name("key", key, std::vector<std::string_view>(known.begin(), known.end()));
 }
 
 void set_node_count(Topology& topology, int nodes) {

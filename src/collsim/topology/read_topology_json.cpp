@@ -3,6 +3,7 @@
 
 #include "collsim/core/json_reader.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/topology/fabric_json.hpp"
 #include "collsim/topology/node_graph.hpp"
 #include "collsim/topology/topology_json.hpp"
 
@@ -181,25 +182,6 @@ class NodeTypeReader {
   std::map<std::string, int> index_of_;
   int cores_ = 0;
 };
-
-Fabric read_fabric(const JsonValue& entry) {
-  entry.allow_only({"kind", "nodes_per_group", "oversubscription", "spine_latency", "reduction"});
-  if (lower(entry.text_or("kind", "rail")) != "rail") {
-    entry.at("kind").fail(R"(unknown kind of fabric. Write "rail")");
-  }
-  Fabric fabric;
-  if (const auto value = entry.find("nodes_per_group")) {
-    fabric.nodes_per_group = value->count(1, most_gpus);
-  }
-  if (const auto value = entry.find("oversubscription")) {
-    fabric.oversubscription = value->as(parse_oversubscription);
-  }
-  if (const auto value = entry.find("spine_latency")) {
-    fabric.spine_latency = value->as(parse_duration);
-  }
-  if (const auto value = entry.find("reduction")) fabric.reduction = value->flag();
-  return fabric;
-}
 
 }  // namespace
 

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "collsim/topology/topology_json.hpp"
@@ -40,6 +41,44 @@ Json link_json(const NodeType& type, const Link& link) {
   return entry;
 }
 
+void add_switch_graph(const SwitchGraph& graph, Json& fabric) {
+  fabric["switches"] = graph.switches;
+  for (const SwitchGraph::Cable& cable : graph.cables) {
+    Json entry{{"from", graph.switches[cable.from]},
+               {"to", graph.switches[cable.to]},
+               {"count", cable.count},
+               {"latency", written(cable.latency)}};
+    if (cable.bandwidth.bytes_per_second > 0) entry["bandwidth"] = written(cable.bandwidth);
+    fabric["cables"].push_back(entry);
+  }
+  for (const SwitchGraph::Host& host : graph.hosts) {
+    Json entry{{"name", host.name}};
+    for (const int at : host.switches) entry["switches"].push_back(graph.switches[at]);
+    fabric["hosts"].push_back(entry);
+  }
+}
+
+Json fabric_json(const Fabric& fabric) {
+  Json entry{{"kind", fabric_kind_names().name_of(fabric.kind)},
+             {"nodes_per_group", fabric.nodes_per_group},
+             {"oversubscription", fabric.oversubscription},
+             {"spine_latency", written(fabric.spine_latency)},
+             {"reduction", fabric.reduction},
+             {"tiers", fabric.tiers},
+             {"core_oversubscription", fabric.core_oversubscription},
+             {"switch_ports", fabric.switch_ports},
+             {"routing", routing_names().name_of(fabric.routing)},
+             {"queue_pairs", fabric.queue_pairs},
+             {"seed", fabric.seed}};
+  if (fabric.nodes > 0) entry["nodes"] = fabric.nodes;
+  if (fabric.groups_per_pod > 0) entry["groups_per_pod"] = fabric.groups_per_pod;
+  if (!fabric.dimensions.empty())
+    entry["dimensions"] = fmt::format("{}", fmt::join(fabric.dimensions, "x"));
+  if (fabric.bandwidth.bytes_per_second > 0) entry["bandwidth"] = written(fabric.bandwidth);
+  if (!fabric.graph.hosts.empty()) add_switch_graph(fabric.graph, entry);
+  return entry;
+}
+
 }  // namespace
 
 std::string write_topology_json(const Topology& topology) {
@@ -58,11 +97,7 @@ std::string write_topology_json(const Topology& topology) {
     for (const Link& link : type.links) entry["links"].push_back(link_json(type, link));
     root["nodes"].push_back(entry);
   }
-  root["fabric"] = {{"kind", "rail"},
-                    {"nodes_per_group", topology.fabric.nodes_per_group},
-                    {"oversubscription", topology.fabric.oversubscription},
-                    {"spine_latency", written(topology.fabric.spine_latency)},
-                    {"reduction", topology.fabric.reduction}};
+  root["fabric"] = fabric_json(topology.fabric);
   return root.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "collsim/topology/all_pairs.hpp"
+
 namespace collsim {
 namespace {
 
@@ -43,6 +45,38 @@ int home_of(const Move& move, const NodeGraph& graph, int gpu) {
                                                                            : gpu;
 }
 
+/// Where no path joins the NICs that the library chose, the sender borrows one that reaches the
+/// receiver's, or else the receiver one that the sender's reaches, or else both borrow.
+std::optional<NicPair> connected_nics(const Cluster& cluster, const Island& from, const Island& to,
+                                      NicPair chosen, int turn) {
+  const auto part_of = [&](const Island& island, int nic) {
+    return cluster.network().component_of(cluster.switch_of(island, nic));
+  };
+  if (part_of(from, chosen.sending) == part_of(to, chosen.receiving)) return chosen;
+  const auto detour = [](const Island& island, int nic, int own) {
+    return nic == own ? 0 : 2 + (island.graph->node_of(nic) != island.graph->node_of(own) ? 4 : 0);
+  };
+  std::vector<NicPair> best;
+  int least = std::numeric_limits<int>::max();
+  for (const int sending : from.graph->nics()) {
+    for (const int receiving : to.graph->nics()) {
+      const int cost =
+          2 * detour(from, sending, chosen.sending) + 3 * detour(to, receiving, chosen.receiving);
+      if (cost > least || part_of(from, sending) != part_of(to, receiving)) continue;
+      if (std::exchange(least, cost) > cost) best.clear();
+      best.push_back({sending, receiving});
+    }
+  }
+  if (best.empty()) return std::nullopt;
+  return best[turn % best.size()];
+}
+
+InputError no_path(const Island& from, const Island& to) {
+  return InputError(
+      "the fabric has no path from node {} to node {}. Fail less, or place the job elsewhere",
+      from.first_node, to.first_node);
+}
+
 }  // namespace
 
 Transport::Transport(const Communicator& communicator, const Wiring& wiring,
@@ -68,7 +102,7 @@ Transport::End Transport::end_of(int rank) const {
           seat.gpu,    parts_[site.layout][seat.device]};
 }
 
-HopCost Transport::price(Move move) {
+HopCost Transport::price(Move move, const FabricPath* path) {
   if (weightless_) move.bytes = 0;
   HopCost cost;
   cost.legs.emplace_back();
@@ -82,7 +116,7 @@ HopCost Transport::price(Move move) {
              communicator_.seat(rank).site == communicator_.seat(other).site) {
     price_peer(move, end_of(move.from), end_of(move.to), cost);
   } else {
-    price_network(move, cost);
+    price_network(move, path, cost);
   }
   cost.legs.front().sender_demands = cost.legs.front().demands.size();
   cost.latency += cost.flight;
@@ -268,35 +302,57 @@ void Transport::add_receiving(const Move& move, const End& to, int nic, HopCost&
   if (route.staged) cost.latency += Seconds(profile_(staging_latency));
 }
 
-void Transport::price_network(const Move& move, HopCost& cost) {
+NicPair Transport::nics_between(int sender, int receiver, int channel) const {
+  const End from = end_of(sender);
+  const End to = end_of(receiver);
+  const NicPair chosen = wiring_.nics ? wiring_.nics(sender, receiver, channel)
+                                      : NicPair{from.routes->nic_for(from.device, channel),
+                                                to.routes->nic_for(to.device, channel)};
+  const Cluster& cluster = communicator_.cluster();
+  if (!cluster.network().is_split()) return chosen;
+  const int turn = communicator_.seat(sender).position + channel;
+  if (const auto nics = connected_nics(cluster, *from.island, *to.island, chosen, turn))
+    return *nics;
+  throw no_path(*from.island, *to.island);
+}
+
+Connection Transport::connection_of(const Move& move) const {
+  const NicPair nics = nics_between(move.from, move.to, move.channel);
+  return {communicator_.seat(move.from).gpu, communicator_.seat(move.to).gpu, move.channel,
+          nics.sending, nics.receiving};
+}
+
+double Transport::amount_on_fabric(Move move) {
+  if (weightless_) move.bytes = 0;
+  const int layout = communicator_.site_of(move.from).layout;
+  return wire_bytes(move) / profile_(nic_efficiency, parts_[layout][connection_of(move).from_nic]);
+}
+
+void Transport::add_fabric(const Move& move, NicPair nics, const FabricPath* given, HopCost& cost) {
+  const Cluster& cluster = communicator_.cluster();
+  const End from = end_of(move.from);
+  const End to = end_of(move.to);
+  FabricPath own;
+  const Connection connection{from.gpu, to.gpu, move.channel, nics.sending, nics.receiving};
+  if (given == nullptr && !route_connection(cluster, *from.island, *to.island, connection, own))
+    throw no_path(*from.island, *to.island);
+  const FabricPath& path = given != nullptr ? *given : own;
+  const double amount =
+      wire_bytes(move) / profile_(nic_efficiency, parts_[from.layout][nics.sending]);
+  for (const auto& [link, share] : path.crossings)
+    cost.legs.back().demands.push_back({cluster.first_fabric_link() + link, amount * share});
+  cost.flight += path.latency;
+}
+
+void Transport::price_network(const Move& move, const FabricPath* path, HopCost& cost) {
   const int fabric = communicator_.fabric_endpoint();
   const int sender = move.from == fabric ? move.to : move.from;
   const int receiver = move.to == fabric ? move.from : move.to;
-  const End from = end_of(sender);
-  const End to = end_of(receiver);
-  const NicPair nics = wiring_.nics ? wiring_.nics(sender, receiver, move.channel)
-                                    : NicPair{from.routes->nic_for(from.device, move.channel),
-                                              to.routes->nic_for(to.device, move.channel)};
-  const Cluster& cluster = communicator_.cluster();
-  const LinkId up =
-      cluster.uplink(from.island->leaf_group, from.island->graph->number_of(nics.sending));
-  const LinkId down =
-      cluster.uplink(to.island->leaf_group, to.island->graph->number_of(nics.receiving));
-  const auto add_uplink = [&](LinkId link, const End& end, int nic) {
-    if (up == down) return;
-    cost.legs.back().demands.push_back(
-        {link, wire_bytes(move) / profile_(nic_efficiency, parts_[end.layout][nic])});
-    cost.flight += cluster.topology().fabric.spine_latency / 2;
-  };
-  if (move.from != fabric) {
-    add_sending(move, from, nics.sending, cost);
-    add_uplink(up, from, nics.sending);
-  }
+  const NicPair nics = nics_between(sender, receiver, move.channel);
+  if (move.from != fabric) add_sending(move, end_of(sender), nics.sending, cost);
+  if (sender != receiver) add_fabric(move, nics, path, cost);
   cost.legs.back().sender_demands = cost.legs.back().demands.size();
-  if (move.to != fabric) {
-    add_uplink(down + 1, to, nics.receiving);
-    add_receiving(move, to, nics.receiving, cost);
-  }
+  if (move.to != fabric) add_receiving(move, end_of(receiver), nics.receiving, cost);
   // A message leaves only when it is full, and its first slice waits for its last on each leg.
   for (const Leg& leg : cost.legs) {
     double alone = leg.shortest.count();

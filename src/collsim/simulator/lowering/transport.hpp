@@ -9,6 +9,9 @@
 
 namespace collsim {
 
+struct Connection;
+struct FabricPath;
+
 /// One slice between two endpoints.
 struct Move {
   int from;
@@ -46,7 +49,13 @@ class Transport {
   const Communicator& communicator() const { return communicator_; }
   const Resources& resources() const { return resources_; }
 
-  HopCost price(Move move);
+  HopCost price(Move move) { return price(move, nullptr); }
+  /// The same, as if its way through the fabric were `path`.
+  HopCost price_over(const FabricPath& path, Move move) { return price(move, &path); }
+
+  /// For a move between two sites.
+  Connection connection_of(const Move& move) const;
+  double amount_on_fabric(Move move);
 
  private:
   struct End {
@@ -59,10 +68,13 @@ class Transport {
   };
 
   End end_of(int rank) const;
+  HopCost price(Move move, const FabricPath* path);
+  NicPair nics_between(int sender, int receiver, int channel) const;
+  void add_fabric(const Move& move, NicPair nics, const FabricPath* given, HopCost& cost);
   void price_copy(const Move& move, const End& end, HopCost& cost);
   void price_peer(const Move& move, const End& from, const End& to, HopCost& cost);
   void price_multicast(const Move& move, const End& end, HopCost& cost);
-  void price_network(const Move& move, HopCost& cost);
+  void price_network(const Move& move, const FabricPath* path, HopCost& cost);
   void add_sending(const Move& move, const End& from, int nic, HopCost& cost);
   void add_receiving(const Move& move, const End& to, int nic, HopCost& cost);
   void add_nic(const Move& move, const End& end, int nic, bool sends, bool staged, HopCost& cost);

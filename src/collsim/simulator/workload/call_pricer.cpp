@@ -6,6 +6,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
 #include "collsim/topology/multiprocessors.hpp"
+#include "collsim/topology/network/network.hpp"
 
 namespace collsim::workload {
 namespace {
@@ -33,10 +34,6 @@ CallPricer::CallPricer(const System& system, int ranks, const Profile& profile, 
     const auto links = static_cast<LinkId>(island.graph->edges().size());
     island_kinds_.push_back(
         kind_of_links(island.graph, island.first_link, island.first_link + links));
-  }
-  for (int leaves = 0; leaves <= cluster_.islands().back().leaf_group; ++leaves) {
-    leaf_kinds_.push_back(
-        kind_of_links(nullptr, cluster_.uplink(leaves, 0), cluster_.uplink(leaves + 1, 0)));
   }
 }
 
@@ -68,14 +65,31 @@ Placement CallPricer::place(const std::vector<int>& ranks) {
   };
   std::vector<int> gpus;
   std::vector<int> key;
+  std::vector<const Island*> islands;
   for (const int rank : ranks) {
     const int index = cluster_.island_of(gpus.emplace_back(job_.gpus[rank]));
     const Island& island = cluster_.islands()[index];
-    const LinkId uplinks = cluster_.uplink(island.leaf_group, 0);
-    key.insert(key.end(), {gpus.back() - island.first_gpu, island_kinds_[index],
-                           range_at(island.first_link, island.graph->edges().size()),
-                           leaf_kinds_[island.leaf_group],
-                           range_at(uplinks, cluster_.uplink(island.leaf_group + 1, 0) - uplinks)});
+    const int range = range_at(island.first_link, island.graph->edges().size());
+    if (range == std::ssize(islands)) islands.push_back(&island);
+    key.insert(key.end(), {gpus.back() - island.first_gpu, island_kinds_[index], range});
+  }
+  if (islands.size() == 1) islands.clear();
+  const Network& network = cluster_.network();
+  const LinkId fabric = cluster_.first_fabric_link();
+  for (const Island* island : islands) {
+    for (int node = 0; node < island->graph->nodes(); ++node) {
+      const auto [runs, kind] =
+          network.surroundings_of(cluster_.slot_of(island->first_node + node));
+      // Where routes follow no pattern, a place is like no other.
+      if (runs.empty())
+        key.insert(key.end(), {island->first_node, range_at(fabric, network.capacities().size())});
+      key.insert(key.end(), {static_cast<int>(kind), static_cast<int>(kind >> 32)});
+      for (const auto& [first, count] : runs) {
+        const auto [known, is_new] = fabric_kinds_.try_emplace(first);
+        if (is_new) known->second = kind_of_links(nullptr, fabric + first, fabric + first + count);
+        key.insert(key.end(), {known->second, range_at(fabric + first, count)});
+      }
+    }
   }
   const auto [entry, is_new] = shape_numbers_.try_emplace(std::move(key), shapes_.size());
   if (is_new) {
@@ -100,7 +114,7 @@ Plan CallPricer::plan_unforced(Shape& shape, const Call& call) {
     shape.unforced = make_planner(
         communicator, {.library = options_.library, .settings = options_.settings}, warnings_);
   }
-  return plan_call(*shape.unforced, communicator.ranks(), call);
+  return plan_call(*shape.unforced, communicator, call);
 }
 
 /// A step has calls of many kinds, and those that a forced choice cannot run go the usual way.
@@ -111,7 +125,7 @@ Plan CallPricer::plan(Shape& shape, const Call& call) {
   if (is_forced && call.size > 0 && communicator.ranks() > 1) {
     try {
       if (!shape.forced) shape.forced = make_planner(communicator, options_, warnings_);
-      Plan plan = plan_call(*shape.forced, communicator.ranks(), call);
+      Plan plan = plan_call(*shape.forced, communicator, call);
       forced_choice_ran_ = true;
       return plan;
     } catch (const InputError& refusal) {

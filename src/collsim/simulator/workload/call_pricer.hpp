@@ -11,7 +11,7 @@ namespace collsim::workload {
 /// Where a communicator lies. Those of one shape differ only by a shift onto equal hardware.
 struct Placement {
   int shape = 0;
-  std::vector<LinkId> first_links;  ///< of each island and each group of leaves that it touches
+  std::vector<LinkId> first_links;  ///< of each island and each part of the fabric that it touches
 };
 
 /// Plans and prices each distinct call once for each shape of communicator.
@@ -62,7 +62,7 @@ class CallPricer {
   Warnings& warnings_;
   std::map<std::pair<const NodeGraph*, std::vector<double>>, int> link_kinds_;
   std::vector<int> island_kinds_;
-  std::vector<int> leaf_kinds_;
+  std::map<LinkId, int> fabric_kinds_;  ///< by the first link of a run
   std::map<std::vector<int>, int> shape_numbers_;
   std::deque<Shape> shapes_;
   bool forced_choice_ran_ = false;

@@ -97,7 +97,8 @@ struct Step {
   Seconds exposed{};  ///< the ranks' mean
   std::vector<PathSegment> critical_path;
   std::vector<BusyLink> busiest_links;
-  std::int64_t events = 0;  ///< that the engine handled
+  std::int64_t events = 0;     ///< that the engine handled
+  std::vector<JobShare> jobs;  ///< the step and then its neighbours' calls, if it has neighbours
 
   const Operation& operation(CallPart part) const {
     return trace->programs[part.program].operations[part.operation];

@@ -38,7 +38,8 @@ FatTreeShape::FatTreeShape(const Topology& topology, int slot_count)
   const Fabric& fabric = topology.fabric;
   const NodePorts ports = widest_ports(topology);
   const bool by_rack = kind == FabricKind::top_of_rack;
-  leaves_per_group = by_rack ? std::min(ports.rails, nodes_per_group) : ports.rails;
+  const auto rails = static_cast<int>(ports.rails.size());
+  leaves_per_group = by_rack ? std::min(rails, nodes_per_group) : rails;
   if (kind == FabricKind::rail_only) planes = leaves_per_group;
   const int leaves_in_plane = leaves_per_group / planes;
   if (fabric.tiers == 3) {
@@ -49,7 +50,8 @@ FatTreeShape::FatTreeShape(const Topology& topology, int slot_count)
   pods = planes * divide_up(groups, groups_per_pod);
 
   const double cable = ports.cable_for(fabric);
-  leaf_capacity = ports.total * nodes_per_group / leaves_per_group / fabric.oversubscription;
+  leaf_capacity = (by_rack ? ports.total / leaves_per_group : std::ranges::max(ports.rails)) *
+                  nodes_per_group / fabric.oversubscription;
   leaf_uplinks = cables_for(leaf_capacity, cable);
   const std::int64_t pod_leaves = std::int64_t{groups_per_pod} * leaves_in_plane;
   const bool has_core = pods > planes;

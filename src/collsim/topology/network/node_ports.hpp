@@ -6,8 +6,8 @@ namespace collsim {
 
 /// What a node asks of the fabric. Rates are in bytes a second.
 struct NodePorts {
-  int rails = 1;   ///< NICs as the library sees them
-  int cables = 1;  ///< a striped NIC has several
+  std::vector<double> rails{1};  ///< the rate of each NIC, as the library sees them
+  int cables = 1;                ///< a striped NIC has several
   double fastest = 1;
   double total = 1;
 

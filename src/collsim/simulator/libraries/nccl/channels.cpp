@@ -216,11 +216,9 @@ Wiring Channels::exchange_wiring() const {
             const int gpu = communicator_->seat(from).device;
             NicPair nics{near.nic_for(gpu, channel),
                          far.nic_for(communicator_->seat(to).device, channel)};
-            const NodeGraph& graph = near.graph();
-            const int rails = static_cast<int>(graph.nics().size()) / graph.nodes();
-            const int rail = far.graph().number_of(nics.receiving);
-            if (pxn_ && rail < rails) {
-              const int on_rail = graph.nics()[graph.node_of(gpu) * rails + rail];
+            const int on_rail = near.graph().nic_on(near.graph().node_of(gpu),
+                                                    far.graph().number_of(nics.receiving));
+            if (pxn_ && on_rail >= 0) {
               const LocalRoute route = near.to_nic(gpu, on_rail);
               if (!route.staged && route.reach.type <= PathType::pxn) nics.sending = on_rail;
             }

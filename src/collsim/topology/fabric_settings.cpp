@@ -1,0 +1,94 @@
+#include "collsim/topology/fabric_settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "collsim/core/text.hpp"
+#include "collsim/topology/topology.hpp"
+
+namespace collsim {
+namespace {
+
+struct FabricSetting {
+  std::string_view key;
+  void (*apply)(Fabric&, std::string_view key, std::string_view value);
+};
+
+template <int Fabric::* member, int least, int most>
+void set_count(Fabric& fabric, std::string_view key, std::string_view value) {
+  fabric.*member = parse_count(value, fmt::format("fabric.{}", key), least, most);
+}
+
+template <auto member, auto parse>
+void set_parsed(Fabric& fabric, std::string_view /*key*/, std::string_view value) {
+  fabric.*member = parse(value);
+}
+
+void set_kind(Fabric& fabric, std::string_view /*key*/, std::string_view value) {
+  fabric.kind = fabric_kind_names().parse(value);
+  if (fabric.kind == FabricKind::graph && fabric.graph.hosts.empty())
+    throw InputError("a fabric of kind graph needs its switches and hosts. Give them as --fabric");
+}
+
+Routing parse_routing(std::string_view text) {
+  return routing_names().parse(text);
+}
+
+std::vector<int> parse_dimensions(std::string_view text) {
+  constexpr std::size_t most_dimensions = 16;
+  std::vector<int> sides;
+  for (const std::string_view side : split(text, "xX*, "))
+    sides.push_back(parse_count(side, "a side of the torus", 1, most_gpus));
+  if (!sides.empty() && sides.size() <= most_dimensions) return sides;
+  throw InputError("a torus has 1 to {} sides. Write them as in 8x8x4", most_dimensions);
+}
+
+void set_latency(Fabric& fabric, std::string_view /*key*/, std::string_view value) {
+  const Seconds latency = parse_duration(value);
+  fabric.spine_latency = 2 * latency;
+  for (SwitchGraph::Cable& cable : fabric.graph.cables) cable.latency = latency;
+}
+
+constexpr auto fabric_settings = std::to_array<FabricSetting>({
+    {"kind", set_kind},
+    {"nodes", set_count<&Fabric::nodes, 1, most_gpus>},
+    {"nodes_per_group", set_count<&Fabric::nodes_per_group, 1, most_gpus>},
+    {"oversubscription", set_parsed<&Fabric::oversubscription, parse_oversubscription>},
+    {"tiers", set_count<&Fabric::tiers, 2, 3>},
+    {"groups_per_pod", set_count<&Fabric::groups_per_pod, 1, most_gpus>},
+    {"core_oversubscription", set_parsed<&Fabric::core_oversubscription, parse_oversubscription>},
+    {"switch_ports", set_count<&Fabric::switch_ports, 4, 1 << 16>},
+    {"dimensions", set_parsed<&Fabric::dimensions, parse_dimensions>},
+    {"bandwidth", set_parsed<&Fabric::bandwidth, parse_rate>},
+    {"latency", set_latency},
+    {"spine_latency", set_parsed<&Fabric::spine_latency, parse_duration>},
+    {"reduction", set_parsed<&Fabric::reduction, parse_switch>},
+    {"routing", set_parsed<&Fabric::routing, parse_routing>},
+    {"queue_pairs", set_count<&Fabric::queue_pairs, 1, 128>},
+    {"seed", set_count<&Fabric::seed, 0, std::numeric_limits<int>::max()>},
+});
+
+}  // namespace
+
+std::vector<std::string_view> fabric_keys() {
+  std::vector<std::string_view> keys(fabric_settings.size());
+  std::ranges::transform(fabric_settings, keys.begin(), &FabricSetting::key);
+  return keys;
+}
+
+bool set_fabric(Fabric& fabric, std::string_view key, std::string_view value) {
+  const auto* setting = std::ranges::find(fabric_settings, key, &FabricSetting::key);
+  if (setting == fabric_settings.end()) return false;
+  setting->apply(fabric, key, value);
+  return true;
+}
+
+bool parse_switch(std::string_view text) {
+  static const NameTable<bool> names(
+      "switch",
+      {{"true", true}, {"false", false}, {"1", true}, {"0", false}, {"on", true}, {"off", false}});
+  return names.parse(text);
+}
+
+}  // namespace collsim

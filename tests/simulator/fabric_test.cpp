@@ -1,0 +1,189 @@
+#include <random>
+
+#include "simulator/systems.hpp"
+
+namespace collsim {
+namespace {
+
+/// `settings` is as in "kind=torus routing=ecmp".
+System on_fabric(System system, std::string_view settings) {
+  for (const std::string_view setting : split(settings)) {
+    const auto halves = split(setting, "=");
+    set_hardware(system.topology, fmt::format("fabric.{}", halves[0]), halves[1]);
+  }
+  return system;
+}
+
+const Call huge_all_reduce{Collective::all_reduce, 64 * GiB};
+const Call huge_alltoall{Collective::alltoall, 64 * GiB};
+
+double wire_seconds(const System& system, const Call& call) {
+  return seconds_of(system, call, ideal_profile());
+}
+
+// 224 of a node's 255 peers lie beyond its leaves, and the uplinks have a quarter of the NICs'
+// rate.
+TEST(Oversubscription, SlowsAllToAllButNotAPackedRing) {
+  const System all = system_of("dgx-h100", 256);
+  const System ring = system_of("dgx-h100", 256, 0, "ring");
+  const auto slowdown = [](const System& system, const Call& call) {
+    return seconds_of(on_fabric(system, "oversubscription=4"), call, shipped_profile()) /
+           seconds_of(system, call, shipped_profile());
+  };
+  EXPECT_NEAR(slowdown(all, huge_alltoall), 4 * 224.0 / 255, 0.3);
+  EXPECT_NEAR(slowdown(ring, huge_all_reduce), 1, 0.01);
+}
+
+TEST(Oversubscription, SlowsASpreadRingByItsRatio) {
+  System system = on_fabric(system_of("dgx-h100", 16, 0, "ring"), "nodes_per_group=4");
+  system.placement.rule = NodePlacement::Rule::spread;
+  EXPECT_NEAR(wire_seconds(on_fabric(system, "oversubscription=4"), huge_all_reduce) /
+                  wire_seconds(system, huge_all_reduce),
+              4, 0.05);
+}
+
+TEST(Faults, OneSlowNicHalvesARingAndIsNamed) {
+  System system = system_of("dgx-h100", 256, 0, "ring");
+  const double healthy = seconds_of(system, huge_all_reduce, shipped_profile());
+  system.degradations = {{"nic:100:3", 0.5}};
+  const Prediction slow = simulator_of(system).predict(huge_all_reduce);
+  EXPECT_NEAR(healthy / slow.device_time.count(), 0.53, 0.04);
+  EXPECT_EQ(slow.bottleneck, "nic:100:3");
+}
+
+// Half of a ring of n sends to the other half over two cables: n²/8 pairs on each.
+TEST(Fabrics, ATorusIsBoundByItsBisection) {
+  const System system = on_fabric(system_of("dgx-h100", 16), "kind=torus dimensions=16");
+  const double between_nodes = 64.0 * 64 * GiB / 128;
+  EXPECT_NEAR(wire_seconds(system, huge_alltoall) / (32 * between_nodes / 400e9), 1, 0.01);
+}
+
+TEST(Fabrics, RailOnlyCarriesAllToAllAsFastWithOrWithoutPxn) {
+  System system = system_of("dgx-h100", 4);
+  const double with_spines = wire_seconds(system, huge_alltoall);
+  system = on_fabric(system, "kind=rail-only");
+  EXPECT_DOUBLE_EQ(wire_seconds(system, huge_alltoall), with_spines);
+  // Traffic then has to change rails over PCIe and the CPUs.
+  system.library.settings["NCCL_PXN_DISABLE"] = "1";
+  EXPECT_GT(wire_seconds(system, huge_alltoall), 1.5 * with_spines);
+}
+
+TEST(Fabrics, EcmpCollisionsFadeWithQueuePairs) {
+  System system = on_fabric(system_of("dgx-h100", 16, 0, "ring"), "nodes_per_group=8");
+  system.placement.rule = NodePlacement::Rule::spread;
+  const double even = wire_seconds(system, huge_all_reduce);
+  EXPECT_GT(wire_seconds(on_fabric(system, "routing=ecmp"), huge_all_reduce), 1.9 * even);
+  const double many =
+      wire_seconds(on_fabric(system, "routing=ecmp queue_pairs=128"), huge_all_reduce);
+  EXPECT_THAT(many / even, ::testing::AllOf(::testing::Gt(1), ::testing::Lt(1.3)));
+}
+
+TEST(Fabrics, StreamDetailFollowsChunkDetailOnEveryKind) {
+  for (const char* kind : {"rail", "rail-only", "tor", "dragonfly", "torus"}) {
+    for (const char* routing : {"spray", "ecmp"}) {
+      System system = on_fabric(
+          system_of("gh200-quad", 6, 0, "", "simple"),
+          fmt::format("kind={} routing={} nodes_per_group=2 oversubscription=2", kind, routing));
+      system.degradations = {{"nic:3:1", 0.5}};
+      const Simulator stream = simulator_of(system);
+      system.detail = Detail::chunk;
+      const Simulator chunk = simulator_of(system);
+      for (const Call& call :
+           {Call{Collective::alltoall, 24 * MiB}, {Collective::all_gather, 48 * MiB}})
+        EXPECT_NEAR(seconds_of(stream, call) / seconds_of(chunk, call), 1, 0.1)
+            << kind << " " << routing << " " << name_of(call.collective);
+    }
+  }
+}
+
+TEST(Fabrics, AnEvenAllToAllMatchesTheSameSizesTakenFlowByFlow) {
+  std::mt19937 random(1);
+  const auto below = [&](int count) { return static_cast<int>(random() % count); };
+  for (int trial = 0; trial < 40; ++trial) {
+    const int nodes = 3 + below(5);
+    System system = on_fabric(
+        system_of(trial % 2 == 0 ? "gh200-quad" : "hgx-h100-4", nodes),
+        fmt::format("kind={} routing={} nodes_per_group=2 oversubscription={} seed={}",
+                    std::array{"rail", "rail-only", "tor", "torus"}[below(4)],
+                    std::array{"spray", "adaptive", "ecmp"}[below(3)], 1 + below(3), trial));
+    system.placement.rule = NodePlacement::Rule(below(3));
+    system.degradations = {{fmt::format("nic:{}:{}", below(nodes), below(4)), 0.6}};
+    if (below(2) == 0) system.failures = {{fmt::format("nic:{}:{}", below(nodes), below(4))}};
+    const Simulator simulator = simulator_of(system);
+    const std::size_t ranks = simulator.ranks();
+    Call call{Collective::alltoall, static_cast<Bytes>(ranks) * 16 * MiB};
+    const double even = seconds_of(simulator, call);
+    call.pair_sizes = std::make_shared<std::vector<std::vector<Bytes>>>(
+        ranks, std::vector<Bytes>(ranks, 16 * MiB));
+    EXPECT_NEAR(even / seconds_of(simulator, call), 1, 0.01) << trial;
+  }
+}
+
+TEST(Faults, TheLibraryPlansRoundAFailedNic) {
+  System system = system_of("dgx-h100", 4, 0, "ring");
+  const double healthy = wire_seconds(system, huge_all_reduce);
+  system.failures = {{"nic:1:3"}};
+  const double slowdown = wire_seconds(system, huge_all_reduce) / healthy;
+  EXPECT_GE(slowdown, 8.0 / 7 - 0.01);
+  EXPECT_LE(slowdown, 2.01);
+}
+
+TEST(Faults, AnySingleFailureIsSimulatedOrExplained) {
+  for (const char* preset : {"dgx-h100", "aws-p5", "dgx-1v", "gb200-nvl72", "ascend-910b"}) {
+    for (const char* link : {"nic:1:0", "pcie:1:1", "nvlink:0:2", "hccs:1:0", "nvswitch:1:0",
+                             "pcie_switch:0:0", "cpu:1:0", "leaf:0:0", "spine:0", "uplink:1:0"}) {
+      System system = on_fabric(system_of(preset, 3), "nodes_per_group=2");
+      system.library = {};
+      system.failures = {{link}};
+      for (const Collective collective : {Collective::all_reduce, Collective::alltoall}) {
+        try {
+          const double seconds = seconds_of(system, {collective, 3 * GiB});
+          EXPECT_TRUE(seconds > 0 && seconds < 100) << preset << " " << link;
+        } catch (const InputError& error) {
+          EXPECT_THAT(error.what(), ::testing::ContainsRegex("has no|names no|disconnected"))
+              << preset << " " << link;
+        }
+      }
+    }
+  }
+}
+
+TEST(Faults, ASplitClusterNamesTheRanksCutOff) {
+  System racks = on_fabric(system_of("dgx-h100", 12), "kind=top-of-rack");
+  racks.failures = {{"leaf:1"}};
+  EXPECT_THAT([&] { simulator_of(racks); }, RefusesWith("ranks 32-63 on nodes 4-7 are cut off"));
+  System ring = on_fabric(system_of("dgx-h100", 5, 1), "kind=torus dimensions=5");
+  ring.failures = {{"cable:t0:t1"}, {"cable:t2:t3", microseconds(5)}};
+  EXPECT_THAT([&] { simulator_of(ring); }, RefusesWith("from 5 us", "ranks 1-2 on nodes 1-2"));
+}
+
+TEST(Faults, FromAGivenTimeSlowOnlyWhatIsLeft) {
+  System system = system_of("dgx-h100", 4, 0, "ring");
+  const double healthy = wire_seconds(system, huge_all_reduce);
+  system.degradations = {{"nic:1:3", 0.5, Seconds(healthy / 4)}};
+  EXPECT_NEAR(wire_seconds(system, huge_all_reduce) / healthy, 0.25 + 2 * 0.75, 0.01);
+  system.degradations.push_back({"nic:1:3", 0.5, Seconds(healthy * 0.75)});
+  EXPECT_NEAR(wire_seconds(system, huge_all_reduce) / healthy, 0.25 + 2 * 0.25 + 4 * 0.5, 0.02);
+  system.degradations = {{"nic:1:3", 0.5, Seconds(healthy * 1.01)}};
+  EXPECT_EQ(wire_seconds(system, huge_all_reduce), healthy);
+}
+
+TEST(Neighbours, SlowEachOtherOnlyWhereTheyShareUplinks) {
+  System system = on_fabric(system_of("dgx-h100", 8), "nodes_per_group=4 oversubscription=8");
+  system.neighbours = {{8, Collective::alltoall, 64 * GiB}};
+  const auto slowdowns = [&] {
+    std::vector<double> all;
+    for (const JobShare& job : simulator_of(system).predict(huge_alltoall, ideal_profile()).jobs)
+      all.push_back(job.shared / job.alone);
+    return all;
+  };
+  using ::testing::DoubleNear;
+  EXPECT_THAT(slowdowns(), ::testing::ElementsAre(DoubleNear(1, 1e-6), DoubleNear(1, 1e-6)));
+  system.placement.rule = NodePlacement::Rule::spread;
+  EXPECT_THAT(slowdowns(), ::testing::ElementsAre(DoubleNear(2, 0.02), DoubleNear(2, 0.02)));
+  EXPECT_THAT(simulator_of(system).predict(huge_alltoall).bottleneck,
+              ::testing::HasSubstr("uplinks"));
+}
+
+}  // namespace
+}  // namespace collsim
