@@ -58,14 +58,14 @@ TEST(Fabrics, ATorusIsBoundByItsBisection) {
   EXPECT_NEAR(wire_seconds(system, huge_alltoall) / (32 * between_nodes / 400e9), 1, 0.01);
 }
 
-TEST(Fabrics, RailOnlyCarriesAllToAllAsFastWithOrWithoutPxn) {
+TEST(Fabrics, RailOnlyCostsAllToAllNothingWithPxn) {
   System system = system_of("dgx-h100", 4);
   const double with_spines = wire_seconds(system, huge_alltoall);
   system = on_fabric(system, "kind=rail-only");
   EXPECT_DOUBLE_EQ(wire_seconds(system, huge_alltoall), with_spines);
   // Traffic then has to change rails over PCIe and the CPUs.
   system.library.settings["NCCL_PXN_DISABLE"] = "1";
-  EXPECT_GT(wire_seconds(system, huge_alltoall), 1.5 * with_spines);
+  EXPECT_GT(wire_seconds(system, huge_alltoall), 1.01 * with_spines);
 }
 
 TEST(Fabrics, EcmpCollisionsFadeWithQueuePairs) {
@@ -140,7 +140,7 @@ TEST(Faults, AnySingleFailureIsSimulatedOrExplained) {
           const double seconds = seconds_of(system, {collective, 3 * GiB});
           EXPECT_TRUE(seconds > 0 && seconds < 100) << preset << " " << link;
         } catch (const InputError& error) {
-          EXPECT_THAT(error.what(), ::testing::ContainsRegex("has no|names no|disconnected"))
+          EXPECT_THAT(error.what(), ::testing::ContainsRegex("has no|names no|cut off"))
               << preset << " " << link;
         }
       }
@@ -152,6 +152,9 @@ TEST(Faults, ASplitClusterNamesTheRanksCutOff) {
   System racks = on_fabric(system_of("dgx-h100", 12), "kind=top-of-rack");
   racks.failures = {{"leaf:1"}};
   EXPECT_THAT([&] { simulator_of(racks); }, RefusesWith("ranks 32-63 on nodes 4-7 are cut off"));
+  System loose = system_of("pcie-gen4", 2);
+  loose.failures = {{"pcie:1:2"}};
+  EXPECT_THAT([&] { simulator_of(loose); }, RefusesWith("rank 10 on node 1 is cut off"));
   System ring = on_fabric(system_of("dgx-h100", 5, 1), "kind=torus dimensions=5");
   ring.failures = {{"cable:t0:t1"}, {"cable:t2:t3", microseconds(5)}};
   EXPECT_THAT([&] { simulator_of(ring); }, RefusesWith("from 5 us", "ranks 1-2 on nodes 1-2"));

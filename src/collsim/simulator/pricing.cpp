@@ -4,11 +4,11 @@
 #include <set>
 
 #include "collsim/core/text.hpp"
+#include "collsim/simulator/cut_off.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
 #include "collsim/simulator/lowering/chunk.hpp"
 #include "collsim/simulator/lowering/drift.hpp"
 #include "collsim/simulator/lowering/stream.hpp"
-#include "collsim/traces/rank_ranges.hpp"
 
 namespace collsim {
 namespace {
@@ -45,26 +45,6 @@ Seconds startup_time(Launch launch, const Plan& plan, const Device& gpu, Profile
   return Seconds(total);
 }
 
-void check_connected(const System& system, const Cluster& cluster) {
-  const std::vector<int> cut_off = cluster.cut_off_islands();
-  if (cut_off.empty()) return;
-  const JobGpus job = gpus_of(system, cluster);
-  std::vector<int> ranks;
-  std::vector<int> nodes;
-  for (int rank = 0; rank < std::ssize(job.gpus); ++rank) {
-    if (!std::ranges::binary_search(cut_off, cluster.island_of(job.gpus[rank]))) continue;
-    ranks.push_back(rank);
-    if (nodes.empty() || nodes.back() != job.nodes[rank]) nodes.push_back(job.nodes[rank]);
-  }
-  throw InputError("the cluster is split: {} {} on {} {} {} cut off from the rest. {}",
-                   ranks.size() > 1 ? "ranks" : "rank", traces::format_rank_ranges(ranks),
-                   nodes.size() > 1 ? "nodes" : "node", traces::format_rank_ranges(nodes),
-                   ranks.size() > 1 ? "are" : "is",
-                   system.failures.empty()
-                       ? "Leave those hosts out with --placement"
-                       : "Fail less, or leave those hosts out with --placement");
-}
-
 template <typename Fault>
 std::vector<Fault> begun_by(Seconds time, std::vector<Fault> faults) {
   std::erase_if(faults, [&](const Fault& fault) { return fault.from > time; });
@@ -82,7 +62,7 @@ Cluster build_cluster(const System& system) {
   const bool may_be_split =
       !conditions.failures.empty() || system.topology.fabric.kind == FabricKind::graph;
   Cluster cluster(system.topology, std::move(conditions));
-  if (may_be_split) check_connected(system, cluster);
+  if (may_be_split) check_connected(gpus_of(system, cluster), cluster);
   return cluster;
 }
 

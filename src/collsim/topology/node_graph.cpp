@@ -74,6 +74,12 @@ NodeGraph::NodeGraph(const NodeType& type, int nodes, const std::vector<Outage>&
   add_edges(type, outages);
   find_paths();
   find_neighbours();
+  // A NIC behind a failed switch is lost too.
+  std::erase_if(nics_, [&](int nic) {
+    return !outages.empty() && std::ranges::all_of(gpus_, [&](int gpu) {
+      return reach(gpu, nic).type == PathType::none;
+    });
+  });
 }
 
 int NodeGraph::nic_on(int node, int rail) const {
