@@ -129,10 +129,10 @@ TEST(Faults, TheLibraryPlansRoundAFailedNic) {
 }
 
 TEST(Faults, AnySingleFailureIsSimulatedOrExplained) {
-  for (const char* preset : {"dgx-h100", "aws-p5", "dgx-1v", "gb200-nvl72", "ascend-910b"}) {
+  for (const char* preset : {"hgx-a100-4", "aws-p4d", "gb200-nvl72", "ascend-910b"}) {
     for (const char* link : {"nic:1:0", "pcie:1:1", "nvlink:0:2", "hccs:1:0", "nvswitch:1:0",
                              "pcie_switch:0:0", "cpu:1:0", "leaf:0:0", "spine:0", "uplink:1:0"}) {
-      System system = on_fabric(system_of(preset, 3), "nodes_per_group=2");
+      System system = on_fabric(system_of(preset, 3, 4), "nodes_per_group=2");
       system.library = {};
       system.failures = {{link}};
       for (const Collective collective : {Collective::all_reduce, Collective::alltoall}) {

@@ -3,39 +3,54 @@
 #include <algorithm>
 #include <map>
 
-#include <boost/pending/disjoint_sets.hpp>
-
 #include "collsim/traces/rank_ranges.hpp"
 
 namespace collsim {
 namespace {
 
-/// For each device, a number that those joined to it inside the island share.
-std::vector<int> parts_of(const NodeGraph& graph) {
-  boost::disjoint_sets_with_storage<> sets(graph.devices().size());
-  for (const Edge& edge : graph.edges()) {
-    if (edge.kind != LinkKind::network) sets.union_set(edge.from, edge.to);
-  }
-  std::vector<int> parts(graph.devices().size());
-  for (int device = 0; int& part : parts) part = static_cast<int>(sets.find_set(device++));
-  return parts;
+/// Directly, or through one other GPU.
+bool reaches(const NodeGraph& graph, int from, int to) {
+  return graph.reach(from, to).type != PathType::none ||
+         std::ranges::any_of(graph.gpus(), [&](int relay) {
+           return std::max(graph.reach(from, relay).type, graph.reach(relay, to).type) ==
+                  PathType::nvl;
+         });
 }
 
-/// Marks the ranks that are apart from most of their island's.
+/// Marks the worst connected GPUs, one by one, until the others all reach each other.
+std::vector<bool> out_of_reach(const NodeGraph& graph, const std::vector<int>& gpus) {
+  std::vector<bool> is_cut_off(gpus.size());
+  std::vector<int> missed(gpus.size());
+  const auto count_misses = [&](int from, int change) {
+    for (std::size_t to = 0; to < gpus.size(); ++to)
+      missed[to] += reaches(graph, from, gpus[to]) ? 0 : change;
+  };
+  for (const int gpu : gpus) count_misses(gpu, 1);
+  while (std::ranges::max(missed) > 0) {
+    const auto worst = std::max_element(missed.rbegin(), missed.rend()).base() - 1 - missed.begin();
+    is_cut_off[worst] = true;
+    missed[worst] = 0;
+    count_misses(gpus[worst], -1);
+  }
+  return is_cut_off;
+}
+
+/// The same for each rank, in its own island.
 std::vector<bool> cut_off_in_islands(const JobGpus& job, const Cluster& cluster) {
-  std::vector<bool> is_cut_off(job.gpus.size());
-  std::map<const NodeGraph*, std::vector<int>> known;
-  for (auto first = job.gpus.begin(); first != job.gpus.end();) {
+  std::vector<bool> is_cut_off;
+  std::map<const NodeGraph*, std::vector<bool>> known;
+  while (is_cut_off.size() < job.gpus.size()) {
+    const auto first = job.gpus.begin() + std::ssize(is_cut_off);
     const Island& island = cluster.islands()[cluster.island_of(*first)];
-    const std::vector<int>& gpus = island.graph->gpus();
-    std::vector<int>& parts = known[island.graph];
-    if (parts.empty()) parts = parts_of(*island.graph);
-    const auto end = std::lower_bound(first, job.gpus.end(), island.first_gpu + std::ssize(gpus));
-    const auto part_of = [&](int gpu) { return parts[gpus[gpu - island.first_gpu]]; };
-    std::vector<int> sizes(parts.size());
-    for (const int gpu : std::span(first, end)) ++sizes[part_of(gpu)];
-    const auto largest = std::ranges::max_element(sizes) - sizes.begin();
-    for (; first != end; ++first) is_cut_off[first - job.gpus.begin()] = part_of(*first) != largest;
+    std::vector<bool>& own = known[island.graph];
+    if (own.empty()) {
+      const std::vector<int>& all = island.graph->gpus();
+      std::vector<int> gpus(
+          first, std::lower_bound(first, job.gpus.end(), island.first_gpu + std::ssize(all)));
+      for (int& gpu : gpus) gpu = all[gpu - island.first_gpu];
+      own = out_of_reach(*island.graph, gpus);
+    }
+    is_cut_off.insert(is_cut_off.end(), own.begin(), own.end());
   }
   return is_cut_off;
 }
