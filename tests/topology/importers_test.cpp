@@ -120,7 +120,7 @@ TEST(HostList, KeepsZerosAndMultipliesRanges) {
 
 TEST(SlurmTopology, ReadsATreeAsPeopleTypeIt) {
   const Topology topology = read_text(
-      "switchname=top switches=s[0-1] # spine\r\n\r\n"
+      "switchname=top\xC2\xA0switches=s[0-1] # spine\r\n\r\n"
       "SwitchName = s0  Nodes=\"n1, n2\" LinkSpeed=100\nSwitchName=s1 \\\n Nodes=n[2-3]");
   EXPECT_THAT(hosts_of(topology), ElementsAre("n1 s0", "n2 s0 s1", "n3 s1"));
   EXPECT_THAT(cables_of(topology), ElementsAre("s0 top 1x0", "s1 top 1x0"));
@@ -238,6 +238,16 @@ TEST(SimaiTopology, SplitsLinksIntoServersAndAFabric) {
   EXPECT_EQ(graph.reach(graph.gpus()[0], graph.gpus()[1]).width.GBps(), 300);
   EXPECT_EQ(graph.devices()[graph.nics()[1]].port.bandwidth.GBps(), 12.5);
   EXPECT_EQ(read_text(replaced(simai_links, "3 100G", "3 200G")).node_types.front().count, 2);
+}
+
+TEST(SimaiTopology, SeveralNvswitchesEqualOneOfTheirTotal) {
+  for (const char* text : {"3 2 1 0 2 H100\n2\n0 2 3600Gbps 1ns 0\n1 2 3600Gbps 1ns 0",
+                           "4 2 2 0 4 H100\n2 3\n0 2 2000Gbps 1ns 0\n0 3 1600Gbps 1ns 0\n"
+                           "1 2 2000Gbps 1ns 0\n1 3 1600Gbps 1ns 0"}) {
+    const NodeGraph graph(read_text(text).node_types.front());
+    EXPECT_EQ(graph.edges().front().bandwidth.GBps(), 450);
+    EXPECT_EQ(graph.edges().front().count, 18);
+  }
 }
 
 TEST(SimaiTopology, NamesTheLineAtFault) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "collsim/cli/commands.hpp"
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/topology_input.hpp"
@@ -24,6 +26,23 @@ System hardware_from(const Arguments& arguments, Warnings& warnings) {
   return setup.system();
 }
 
+/// Without nodes, a fabric's hosts and their cables are what there is to count.
+Report report_hardware(const System& system) {
+  Report report = report_topology(system);
+  const Topology& topology = system.topology;
+  if (!topology.node_types.empty()) return report;
+  const std::int64_t hosts = std::ssize(topology.fabric.graph.hosts);
+  std::int64_t nics = 0;
+  for (const auto& host : topology.fabric.graph.hosts) nics += std::ssize(host.switches);
+  std::ranges::find(report.fields, "nodes", &Field::key)->value = hosts;
+  std::ranges::find(report.fields, "nics", &Field::key)->value = nics;
+  report.text.replace(
+      0, report.text.find('\n'),
+      fmt::format("{}: a fabric alone, for {} with {}. To simulate, give it as --fabric",
+                  printable(topology.name), counted(hosts, "host"), counted(nics, "NIC")));
+  return report;
+}
+
 }  // namespace
 
 Outcome list_topologies(const Arguments& /*arguments*/, Warnings& /*warnings*/) {
@@ -32,7 +51,7 @@ Outcome list_topologies(const Arguments& /*arguments*/, Warnings& /*warnings*/) 
 
 Outcome show_topology(const Arguments& arguments, Warnings& warnings) {
   const System system = hardware_from(arguments, warnings);
-  return {report_topology(system)};
+  return {report_hardware(system)};
 }
 
 Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
@@ -42,7 +61,7 @@ Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
   check_output_is_no_input(arguments);
   const System system = hardware_from(arguments, warnings);
   write_file(arguments.output, write_topology_json(system.topology));
-  return {report_topology(system)};
+  return {report_hardware(system)};
 }
 
 Outcome export_topology(const Arguments& arguments, Warnings& warnings) {

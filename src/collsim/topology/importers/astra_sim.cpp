@@ -68,7 +68,9 @@ YAML::Node load_yaml(const TextFile& file) {
                      format_size(largest_yaml));
   }
   std::string text;
-  for (const std::string_view line : lines_of(file.text)) text += fmt::format("{}\n", line);
+  for (const std::string_view line : lines_of(file.text)) {
+    text += fmt::format("{}\n", line.starts_with("```") ? "" : line);
+  }
   try {
     return YAML::Load(text);
   } catch (const YAML::Exception& error) {
@@ -130,14 +132,11 @@ NodeType astra_node(const Dimension& inner, Rate nic_rate, const Assumptions& as
     // Traffic passes through one GPU at most, so a longer ring runs through routers.
     const bool has_router = inner.block == Block::ring && inner.size > 5;
     places.push_back(has_router ? node.add(DeviceKind::nvswitch) : gpu);
-    if (!has_router) continue;
-    node.join(gpu, places.back(), LinkKind::nvlink, inner.bandwidth, 2);
-    node.type().links.back().latency = {};
+    if (has_router) node.join_nvlinks(gpu, places.back(), inner.bandwidth * 2, {});
   }
   if (inner.has_hub()) places.push_back(node.nvswitch());
   inner.for_each_link([&](int from, int to) {
-    node.join(places[from], places[to], LinkKind::nvlink, inner.bandwidth);
-    node.type().links.back().latency = inner.latency;
+    node.join_nvlinks(places[from], places[to], inner.bandwidth, inner.latency);
   });
   return node.finish();
 }

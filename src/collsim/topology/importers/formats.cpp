@@ -3,18 +3,33 @@
 #include <array>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/fabric_json.hpp"
 #include "collsim/topology/nccl_xml.hpp"
 #include "collsim/topology/topology_json.hpp"
 
 namespace collsim::importers {
+namespace {
 
-const Format json_format{
-    "json",
-    [](std::string_view text) {
-      text = trim(text);
-      return text.starts_with('{') || text.starts_with("//") || text.starts_with("/*");
-    },
-    [](const TextFile& file, Warnings& /*warnings*/) { return read_topology_json(file); }};
+bool is_json(std::string_view text) {
+  text = trim(text);
+  return text.starts_with('{') || text.starts_with("//") || text.starts_with("/*");
+}
+
+/// A file that lists its switches and hosts may leave the nodes to another.
+Topology read_json(const TextFile& file, Warnings& /*warnings*/) {
+  const JsonValue root = JsonValue::parse(file);
+  root.expect_format(topology_format, topology_format_version);
+  const auto fabric = root.find("fabric");
+  if (root.find("nodes") || !fabric || !fabric->find("hosts")) return read_topology_json(file);
+  root.allow_only({"format", "version", "name", "description", "library", "fabric"});
+  return {.name = root.text_or("name", ""),
+          .description = root.text_or("description", ""),
+          .fabric = read_fabric(*fabric)};
+}
+
+}  // namespace
+
+const Format json_format{"json", is_json, read_json};
 
 const Format nccl_xml_format{
     "nccl-xml", [](std::string_view text) { return contains(text, "<system"); }, read_nccl_xml};

@@ -1,6 +1,7 @@
 #include "collsim/topology/importers/node_builder.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "collsim/core/text.hpp"
 #include "collsim/topology/node_graph.hpp"
@@ -97,6 +98,14 @@ void NodeBuilder::join_gpu(int gpu, int to, LinkKind kind, int count) {
                    fmt::format("{}.bandwidth=RATE", name));
   join(gpu, to, kind, rate, count);
   type_.links.back().source = "Rate assumed from the GPU's model";
+}
+
+void NodeBuilder::join_nvlinks(int from, int to, Rate total, Seconds latency) {
+  const Device& gpu = *std::ranges::find(type_.devices, DeviceKind::gpu, &Device::kind);
+  const double count =
+      std::clamp(std::round(total.GBps() / scale_up_link_rate(gpu).GBps()), 1.0, 1024.0);
+  join(from, to, LinkKind::nvlink, {total.bytes_per_second / count}, static_cast<int>(count));
+  type_.links.back().latency = latency;
 }
 
 int NodeBuilder::nvswitch() {

@@ -42,6 +42,9 @@ class NodeBuilder {
   void join(int from, int to, LinkKind kind, Rate bandwidth, int count = 1);
   /// Links at the usual rate for the GPU's model.
   void join_gpu(int gpu, int to, LinkKind kind, int count);
+  /// For a file that states only the total. NCCL counts NVLinks to choose its channels, so the rate
+  /// is divided among as many as the first GPU's model would need.
+  void join_nvlinks(int from, int to, Rate total, Seconds latency);
   int nvswitch();
   /// Links all GPUs as `part`'s own board does.
   void add_usual_board(const GpuPart& part);

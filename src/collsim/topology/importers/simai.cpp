@@ -160,8 +160,7 @@ class SimaiImporter {
           continue;
         }
         const int to = link.to < gpus_ ? gpus[link.to - first] : node.nvswitch();
-        node.join(gpus[i], to, LinkKind::nvlink, link.rate);
-        node.type().links.back().latency = link.latency;
+        node.join_nvlinks(gpus[i], to, link.rate, link.latency);
       }
     }
     if (!host.switches.empty()) {

@@ -5,6 +5,7 @@
 #include <array>
 #include <unordered_map>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <re2/re2.h>
 
 #include "collsim/core/text.hpp"
@@ -64,6 +65,7 @@ SlurmEntry parse_slurm_entry(std::string_view text, int line) {
 std::vector<SlurmEntry> read_slurm_entries(const TextFile& file, const Assumptions& assumptions) {
   std::vector<SlurmEntry> entries;
   std::string text;
+  std::vector<int> idle_lines;
   std::size_t names = 0;
   int number = 0;
   const auto take = [&] {
@@ -72,7 +74,7 @@ std::vector<SlurmEntry> read_slurm_entries(const TextFile& file, const Assumptio
     }
     if (!contains(text, "=")) {
       if (!entries.empty() && !split(text, " \t,;").empty()) {
-        assumptions.say(fmt::format("passing over line {}, which sets nothing", number));
+        idle_lines.push_back(number);
       }
       return;
     }
@@ -83,7 +85,9 @@ std::vector<SlurmEntry> read_slurm_entries(const TextFile& file, const Assumptio
     }
     if (!entry.name.empty()) entries.push_back(std::move(entry));
   };
-  const auto lines = lines_of(file.text);
+  // Text pasted from a web page has no-break spaces.
+  const std::string plain = boost::replace_all_copy(file.text, "\xC2\xA0", " ");
+  const auto lines = lines_of(plain);
   for (const std::string_view line : lines) {
     ++number;
     text += trim(line.substr(0, line.find('#')));
@@ -92,6 +96,10 @@ std::vector<SlurmEntry> read_slurm_entries(const TextFile& file, const Assumptio
     if (continues && number < std::ssize(lines)) continue;
     located({file.name, number}, take);
     text.clear();
+  }
+  if (!idle_lines.empty()) {
+    assumptions.say(fmt::format("passing over {} without KEY=VALUE, from line {}",
+                                counted(std::ssize(idle_lines), "line"), idle_lines.front()));
   }
   return entries;
 }

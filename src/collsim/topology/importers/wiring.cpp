@@ -34,7 +34,7 @@ void fit_cables_to_nics(SwitchGraph& graph, int nics, const Assumptions& assumpt
     for (const int index : leaving[at]) {
       SwitchGraph::Cable& cable = graph.cables[index];
       const double share = down[at] / std::ssize(leaving[at]);
-      cable.count = static_cast<int>(std::clamp(std::ceil(share - 1e-9), 1.0, 1e9));
+      cable.count = static_cast<int>(std::clamp(std::ceil(share - 1e-9), 1.0, 1e6));
       down[cable.to] += share;
     }
   }
