@@ -1,1 +1,43 @@
-# The tests of replay.
+add_executable(replay_tests plan_test.cpp result_test.cpp mpi_test.cpp nccl_test.cpp)
+set_target_properties(replay_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(replay_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(replay_tests PRIVATE collsim::calibration GTest::gmock_main)
+target_compile_definitions(replay_tests PRIVATE COLLSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                           COLLSIM_PROGRAM="$<TARGET_FILE:collsim>"
+                           COLLSIM_DOUBLES="${CMAKE_CURRENT_BINARY_DIR}/doubles")
+target_compile_options(replay_tests PRIVATE -O0)
+add_dependencies(replay_tests collsim)
+gtest_discover_tests(replay_tests PROPERTIES TIMEOUT 120 DISCOVERY_TIMEOUT 60)
+
+# A backend's own code, linked with a test's in place of its library's or in front of it.
+function(collsim_replay_double name)
+  add_executable(replay_${name}_double ${PROJECT_SOURCE_DIR}/src/collsim/replay/worker/main.cpp ${ARGN})
+  set_target_properties(replay_${name}_double PROPERTIES OUTPUT_NAME collsim-replay-${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/doubles)
+  target_link_libraries(replay_${name}_double PRIVATE collsim::replay_${name})
+  target_compile_options(replay_${name}_double PRIVATE -O0)
+  add_dependencies(replay_tests replay_${name}_double)
+endfunction()
+
+if(TARGET collsim-replay-mpi)
+  collsim_replay_double(mpi doubles/faulty_mpi.cpp)
+endif()
+
+if(NOT TARGET collsim-replay-nccl)
+  add_custom_target(gpu_test COMMAND ${CMAKE_COMMAND} -E echo
+                    "GPU tests skipped: CUDA or NCCL is not installed")
+  return()
+endif()
+collsim_replay_double(nccl doubles/cuda_double.cpp doubles/nccl_double.cpp)
+
+add_test(NAME Gpu.Replays COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run $<TARGET_FILE:collsim>)
+set_tests_properties(Gpu.Replays PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON)
+
+# The folder gpu-test holds all that the GPU tests need but a driver, and can be copied elsewhere.
+set(bundle ${PROJECT_BINARY_DIR}/gpu-test)
+add_custom_target(gpu_test
+                  COMMAND ${CMAKE_COMMAND} -DBUNDLE=${bundle} -DPROGRAM=$<TARGET_FILE:collsim>
+                          -DBACKEND=$<TARGET_FILE:collsim-replay-nccl>
+                          -P ${CMAKE_CURRENT_SOURCE_DIR}/gpu/bundle.cmake
+                  COMMAND ${bundle}/run --skipping-is-success
+                  DEPENDS collsim collsim-replay-nccl USES_TERMINAL VERBATIM)

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "collsim/calibration/readers/replay_runs.hpp"
 #include "collsim/calibration/trace_setup.hpp"
 #include "collsim/calibration/transit.hpp"
 #include "collsim/cli/inputs.hpp"
 #include "collsim/core/assignment.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/traces/readers/replayed.hpp"
 
 namespace collsim::cli {
 namespace {
@@ -126,13 +128,18 @@ StepOptions step_options_from(const Arguments& arguments) {
 
 std::vector<Series> series_from(const Arguments& arguments, const Setup& setup,
                                 Warnings& warnings) {
-  const std::vector<std::string> traces = traces_among_files(arguments);
+  std::vector<std::string> traces = traces_among_files(arguments);
   std::vector<std::string> others = arguments.files;
   std::erase_if(others,
                 [&](const std::string& path) { return std::ranges::count(traces, path) > 0; });
+  // Each replay is a job of its own, and states its settings beside its calls' transit.
+  const auto replays =
+      std::ranges::stable_partition(traces, std::not_fn(traces::is_replayed_trace));
+  std::vector<Run> runs = read_runs(others, arguments.format, warnings);
+  std::ranges::move(read_replayed_transits(replays, warnings), std::back_inserter(runs));
+  traces.erase(replays.begin(), replays.end());
   std::vector<Series> series;
-  if (!others.empty())
-    series = place_runs(read_runs(others, arguments.format, warnings), setup, warnings);
+  if (!runs.empty()) series = place_runs(std::move(runs), setup, warnings);
   if (traces.empty()) return series;
   const Step step = simulate_step(noted_trace_from(traces, arguments, warnings), setup,
                                   profile_from(arguments, setup.topology, warnings), {}, warnings);

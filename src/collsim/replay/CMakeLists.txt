@@ -25,17 +25,43 @@ function(collsim_replay_backend name)
   add_executable(collsim-replay-${name} worker/main.cpp)
   target_link_libraries(collsim-replay-${name} PRIVATE collsim::replay_${name})
   target_link_options(collsim-replay-${name} PRIVATE LINKER:--as-needed)
-  set_target_properties(collsim-replay-${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(collsim-replay-${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON
+                        BUILD_WITH_INSTALL_RPATH ON)
   add_dependencies(replay_backends collsim-replay-${name})
   install(TARGETS collsim-replay-${name} DESTINATION libexec/collsim)
 endfunction()
 
 set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI COMPONENTS CXX GLOBAL)
+find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_FOUND)
   collsim_replay_library(replay_mpi mpi)
   target_link_libraries(collsim_replay_mpi PUBLIC collsim::replay_worker MPI::MPI_CXX)
   collsim_replay_backend(mpi)
+endif()
+
+find_package(CUDAToolkit 11.4 QUIET)
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_HOME
+          PATH_SUFFIXES include)
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR} ENV NCCL_HOME
+             PATH_SUFFIXES lib)
+if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+  # It links neither CUDA nor NCCL, so that the tests can put a double in their place.
+  collsim_replay_library(replay_nccl nccl)
+  target_link_libraries(collsim_replay_nccl PUBLIC collsim::replay_worker)
+  target_include_directories(collsim_replay_nccl SYSTEM
+                             PUBLIC ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+
+  # One small kernel is not worth enabling the language. As PTX, it runs on any GPU from nvcc's
+  # default architecture on, and as machine code it needs no driver as new as the toolkit.
+  set(kernel ${CMAKE_CURRENT_SOURCE_DIR}/nccl/delay_kernel.cu)
+  set(architectures $<$<VERSION_GREATER_EQUAL:${CUDAToolkit_VERSION},11.6>:-arch=all-major>)
+  add_custom_command(OUTPUT delay_kernel.o
+                     COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -O2 ${architectures} -std=c++17
+                             -Xcompiler=-fPIC -c ${kernel} -o delay_kernel.o
+                     DEPENDS ${kernel} nccl/delay_kernel.hpp COMMAND_EXPAND_LISTS VERBATIM)
+  collsim_replay_backend(nccl)
+  target_sources(collsim-replay-nccl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/delay_kernel.o)
+  target_link_libraries(collsim-replay-nccl PRIVATE ${NCCL_LIBRARY} CUDA::cudart_static)
 endif()
 
 # Building collsim builds the backends whose toolkits are here.

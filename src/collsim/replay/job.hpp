@@ -29,7 +29,8 @@ class Session;
 
 class Job {
  public:
-  /// Starts the ranks and waits for them. Raises RuntimeFailure if they do not come.
+  /// Starts the ranks and waits for them. Raises RuntimeFailure if they do not come. The warnings
+  /// must outlive the job.
   Job(const JobOptions& options, Warnings& warnings);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;

@@ -45,15 +45,15 @@ void warn_of_odd_ranks(const JobShape& job, std::span<const ProcessShape> proces
 }  // namespace
 
 Session::Session(const JobOptions& options, Warnings& warnings)
-    : options_(options), coordinator_(options) {
-  open(warnings);
+    : options_(options), warnings_(warnings), coordinator_(options) {
+  open();
   std::vector<int> all(shape_.ranks);
   std::iota(all.begin(), all.end(), 0);
   // No group can have this name, so no timed call runs on it.
   connect({{{std::string(1, '\0'), all}}});
 }
 
-void Session::open(Warnings& warnings) {
+void Session::open() {
   const bool is_alone = options_.launcher.empty() && !launched_process();
   const int serial_gpus = is_alone ? options_.ranks : 0;
   const WorkerOptions asked{options_.deadline, is_serial(options_) ? serial_gpus : 1,
@@ -92,7 +92,12 @@ void Session::open(Warnings& warnings) {
     coordinator_.assign_ranks(process, std::move(ranks));
   }
   if (options_.uses_graphs) shape_.launch = Launch::graph;
-  warn_of_odd_ranks(shape_, processes, warnings);
+  warn_of_odd_ranks(shape_, processes, warnings_);
+  if (options_.ranks > 0 && options_.ranks != shape_.ranks) {
+    warn_once(warnings_, fmt::format("the launcher started {}, not {}",
+                                     counted(shape_.ranks, "rank"), options_.ranks));
+  }
+  if (options_.shares_gpus) warn_once(warnings_, "ranks that share GPUs give meaningless times");
 }
 
 std::vector<int> Session::connect(std::span<const PlanCommunicator> wanted) {
@@ -169,6 +174,7 @@ void Session::load(const Plan& plan, std::string title) {
     own.push_back(b);
   }
   const bool sums_float8 = std::ranges::all_of(devices_, &DeviceShape::sums_float8);
+  bool has_stand_ins = false;
   const auto body = [&](int process) {
     const std::vector<int>& ranks = coordinator_.workers()[process].ranks;
     Script script;
@@ -182,11 +188,17 @@ void Session::load(const Plan& plan, std::string title) {
         transfer.sums_integers =
             (transfer.data_type == DataType::float8 && !sums_float8) ||
             (size_of(transfer.data_type) == 2 && options_.backend == BackendKind::mpi);
+        has_stand_ins |= transfer.sums_integers && transfer.is_reduction();
       }
     }
     return encode(script);
   };
   coordinator_.perform({Topic::load, "preparing " + title_, body});
+  if (!has_stand_ins) return;
+  warn_once(warnings_, fmt::format("{}, so integers of the same width are summed in their place",
+                                   options_.backend == BackendKind::mpi
+                                       ? "MPI has no 8-bit or 16-bit floats"
+                                       : "FP8 needs NCCL 2.24 and compute capability 9.0"));
 }
 
 std::vector<std::string> Session::perform(Topic topic, std::string_view verb,

@@ -33,13 +33,14 @@ class Session {
   void close();
 
  private:
-  void open(Warnings& warnings);
+  void open();
   /// The job's index for each, forming those that it does not have yet.
   std::vector<int> connect(std::span<const PlanCommunicator> wanted);
   std::vector<std::string> perform(Topic topic, std::string_view verb, const std::string& body = {},
                                    Seconds allowance = {});
 
   JobOptions options_;
+  Warnings& warnings_;
   Coordinator coordinator_;
   JobShape shape_;
   std::vector<int> process_of_;       ///< by rank

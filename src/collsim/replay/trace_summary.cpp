@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collsim/core/statistics.hpp"
+#include "collsim/replay/settings.hpp"
 
 namespace collsim::replay {
 namespace {
@@ -137,6 +138,14 @@ ReplayResult summarise_trace(const Plan& plan, const JobShape& job,
     const Seconds end = median_over(
         repetitions, [&](const Timings& one) { return one.totals[program.ranks.front()]; });
     program.measured_step = std::max(end - program.start, Seconds());
+  }
+  if (job.settings.contains("NCCL_ALGO") || job.settings.contains("NCCL_PROTO") ||
+      std::ranges::any_of(kinds, [&](const auto& kind) {
+        return !forced_mpi_algorithm(job, kind.second.point.collective).empty();
+      })) {
+    trace.notes.emplace_back(
+        "the replay forced an algorithm or protocol. To simulate the same, give --algorithm or "
+        "--protocol");
   }
   if (std::ranges::any_of(wrong, [](std::int64_t count) { return count > 0; })) {
     trace.notes.emplace_back("the replay found wrong data, so its times may mislead");

@@ -2,10 +2,13 @@
 
 #include "collsim/calibration/readers/replay_runs.hpp"
 
+#include <algorithm>
+
 #include <re2/re2.h>
 
 #include "collsim/calibration/readers/formats.hpp"
 #include "collsim/calibration/readers/runs.hpp"
+#include "collsim/calibration/series.hpp"
 #include "collsim/replay/settings.hpp"
 
 namespace collsim {
@@ -54,6 +57,18 @@ std::vector<Run> runs_of_replay(const replay::ReplayResult& result, const std::s
     }
     runs[entry->second].samples.push_back({point.size, point.time});
   }
+  return runs;
+}
+
+std::vector<Run> read_replayed_transits(std::span<const std::string> paths, Warnings& warnings) {
+  std::vector<Run> runs = read_runs(paths, readers::replay_result.name, warnings);
+  const auto is_tiny = [](const Sample& sample) { return sample.size < 64 * KiB; };
+  const auto has_only_tiny = [&](const Run& run) {
+    return std::ranges::all_of(run.samples, is_tiny);
+  };
+  if (std::ranges::all_of(runs, has_only_tiny)) return runs;
+  std::erase_if(runs, has_only_tiny);
+  for (Run& run : runs) std::erase_if(run.samples, is_tiny);
   return runs;
 }
 

@@ -15,6 +15,8 @@
 namespace collsim::replay {
 namespace {
 
+constexpr int most_gpus_in_a_machine = 64;
+
 std::string_view needs_of(BackendKind backend) {
   return backend == BackendKind::mpi
              ? "an MPI (on Debian and Ubuntu: apt-get install openmpi-bin libopenmpi-dev)"
@@ -85,6 +87,10 @@ void check_job_options(const JobOptions& options) {
     throw InputError("only processes can share a GPU. Give --ranks, and no --launch serial");
   } else if (!place && options.launcher.empty() && !is_serial(options) && options.ranks == 0) {
     throw InputError("a process for each GPU needs their number. Give --ranks");
+  } else if (!place && options.launcher.empty() && options.ranks > most_gpus_in_a_machine) {
+    throw InputError(
+        "{} ranks are past the limit of {} for one machine. Start them with a launcher",
+        options.ranks, most_gpus_in_a_machine);
   }
 }
 
@@ -106,8 +112,10 @@ std::string invitation_file(const JobOptions& options) {
 }
 
 std::deque<Child> start_workers(const JobOptions& options, const std::string& invitation) {
+  // Rank 0 gives up first, since it knows who is missing.
+  const Seconds patience = options.start_deadline + abort_grace;
   std::vector<std::string> words{backend_program(options.backend), invitation,
-                                 std::to_string(std::lround(options.start_deadline.count()))};
+                                 std::to_string(std::lround(patience.count()))};
   for (const auto& [key, value] : options.environment) words.push_back(key + "=" + value);
   std::deque<Child> children;
   std::string launcher = options.launcher;

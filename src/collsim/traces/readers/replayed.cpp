@@ -1,11 +1,13 @@
 #include "collsim/traces/readers/replayed.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <re2/re2.h>
 
 #include "collsim/traces/readers/formats.hpp"
 #include "collsim/traces/readers/json_text.hpp"
+#include "collsim/traces/readers/trace_file.hpp"
 
 namespace collsim::traces {
 namespace replayed_file {
@@ -43,5 +45,10 @@ Recording read(TraceFile& file) {
 }  // namespace replayed_file
 
 const Format replayed{"replayed-trace", replayed_file::recognises, replayed_file::read};
+
+bool is_replayed_trace(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error) && replayed.recognises(load_head(path));
+}
 
 }  // namespace collsim::traces

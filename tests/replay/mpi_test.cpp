@@ -1,0 +1,170 @@
+#include "collsim/core/json_reader.hpp"
+#include "collsim/replay/job.hpp"
+#include "collsim/replay/settings.hpp"
+#include "collsim/traces/read_trace.hpp"
+#include "replaying.hpp"
+
+namespace collsim::replay {
+namespace {
+
+using ::testing::HasSubstr;
+
+/// Four real ranks, on shared memory and however few cores.
+class Mpi : public Replaying {
+ protected:
+  void SetUp() override {
+    Replaying::SetUp();
+    if (!has_double("mpi")) GTEST_SKIP() << "MPI is not installed";
+    for (const char* name : {"OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM",
+                             "OMPI_MCA_rmaps_base_oversubscribe", "OMPI_MCA_mpi_yield_when_idle"}) {
+      setenv(name, "1", 1);
+    }
+    setenv("OMPI_MCA_pml", "ob1", 1);
+    setenv("OMPI_MCA_btl", "self,vader", 1);
+    setenv("OMPI_MCA_oob_tcp_if_include", "lo", 1);
+    // What a killed job leaves behind goes with the folder.
+    setenv("OMPI_MCA_orte_tmpdir_base", folder.c_str(), 1);
+    setenv("OMPI_MCA_btl_vader_backing_directory", folder.c_str(), 1);
+  }
+
+  /// Sums 256, 1024 and 4096 floats.
+  ShellResult sweep_with(const std::string& fault, bool is_inside = true) const {
+    return shell(fmt::format(
+        "COLLSIM_BACKENDS=$DOUBLES COLLSIM_TEST_FAULT='{}' {} $COLLSIM replay --backend mpi {} "
+        "--collective all_reduce -b 1K -e 16K -f 4 --iterations 2 --deadline 2s -o result.json",
+        fault, is_inside ? "mpirun -n 4" : "",
+        is_inside ? "" : "--launcher 'mpirun -n 4' --rendezvous 127.0.0.1:0"));
+  }
+
+  void expect_first_point_only(int blamed) const {
+    const ReplayResult result = saved();
+    EXPECT_FALSE(result.is_complete);
+    ASSERT_EQ(result.points.size(), 1);
+    EXPECT_EQ(result.points[0].size, KiB);
+    EXPECT_EQ(result.points[0].wrong, 0);
+    ASSERT_TRUE(result.failure);
+    EXPECT_EQ(result.failure->rank, blamed);
+    EXPECT_THAT(result.failure->operation, HasSubstr("all_reduce of 4 KiB"));
+  }
+};
+
+TEST_F(Mpi, OneJobMeasuresRoundsOfEveryCollectiveWithRightData) {
+  JobOptions options{.backend = BackendKind::mpi, .ranks = 4};
+  force_choices(options, "ring", "", 0);
+  Warnings warnings;
+  Job job(options, warnings);
+  EXPECT_EQ(job.shape().ranks, 4);
+  EXPECT_EQ(job.shape().spread().ranks_per_node, 4);
+  EXPECT_EQ(forced_mpi_algorithm(job.shape(), Collective::all_reduce), "ring");
+  const std::vector<Probe> probes = every_kind_of_probe();
+  const ReplayResult first = job.measure(probes);
+  ASSERT_EQ(first.points.size(), probes.size()) << first.failure->message;
+  for (const MeasuredPoint& point : first.points) {
+    EXPECT_EQ(point.wrong, 0) << name_of(point.collective) << " of " << point.size;
+    EXPECT_GT(point.time, Seconds());
+  }
+  const Probe subgroup{Collective::all_gather, 100, DataType::float32, 0, {3, 0, 2}, 1000};
+  std::vector<Probe> hurried{subgroup};
+  hurried[0].budget = Seconds();
+  const MeasuredPoint second = job.measure(hurried).points.at(0);
+  EXPECT_EQ(second.size, 3 * 9 * 4);
+  EXPECT_EQ(second.ranks, 3);
+  EXPECT_EQ(second.repetitions, 3);
+  EXPECT_EQ(second.wrong, 0);
+  job.close(warnings);
+  EXPECT_THAT(warnings, ::testing::ElementsAre(HasSubstr("16-bit floats")));
+}
+
+TEST_F(Mpi, ASweepUnderMpirunPrintsOnceAndFeedsTheOtherCommands) {
+  const ShellResult run = shell(
+      "mpirun -n 4 $COLLSIM replay --backend mpi --collective alltoall -b 1K -e 64K -f 4 "
+      "--iterations 2 --topology pcie-gen4 --json -o result.json");
+  ASSERT_THAT(run, Exits(0));
+  const auto points = JsonValue::parse({"out", run.out}).at("points").items();
+  ASSERT_EQ(points.size(), 4);
+  const auto compared = JsonValue::parse(
+      {"out", shell("$COLLSIM compare result.json --topology pcie-gen4 --json").out});
+  for (const char* key : {"size_bytes", "ranks", "measured_us", "predicted_us"}) {
+    EXPECT_NEAR(points[3].at(key).number(), compared.at("points").items()[3].at(key).number(),
+                1e-5);
+  }
+  EXPECT_THAT(shell("$COLLSIM diff result.json result.json"), Exits(0));
+}
+
+TEST_F(Mpi, ATraceKeepsItsPacingAndChargesALateRankToWait) {
+  ASSERT_THAT(shell("mpirun -n 4 $COLLSIM replay --backend mpi --trace $TRACE -o result.json"),
+              Exits(0));
+  const ReplayResult result = saved();
+  EXPECT_GE(result.step, Seconds(0.041));
+  EXPECT_EQ(result.points.size(), 11);
+  for (const MeasuredPoint& point : result.points) EXPECT_EQ(point.wrong, 0);
+  // Ranks 0 and 1 reach their all-reduce 40 ms before their partners can.
+  const MeasuredPoint& sum = result.points.front();
+  EXPECT_EQ(sum.collective, Collective::all_reduce);
+  EXPECT_EQ(sum.calls, 2);
+  EXPECT_GT(sum.wait, Seconds(0.01));
+  Warnings warnings;
+  const Trace timed = read_trace(std::vector{folder + "/result.json"}, "", warnings);
+  EXPECT_EQ(timed.library, "mpi");
+  EXPECT_GT(timed.programs.at(0).operations[1].duration,
+            timed.programs.at(2).operations[1].duration);
+  EXPECT_GE(timed.programs.at(2).operations[1].start, Seconds(0.041));
+  EXPECT_THAT(shell("$COLLSIM compare result.json --topology pcie-gen4"), Exits(0));
+}
+
+TEST_F(Mpi, OneFlippedBitFailsTheCheck) {
+  EXPECT_THAT(sweep_with("corrupt 2 1024"), Exits(1));
+  const ReplayResult result = saved();
+  ASSERT_EQ(result.points.size(), 3);
+  EXPECT_EQ(result.points[0].wrong, 0);
+  EXPECT_EQ(result.points[1].wrong, 1);
+  EXPECT_EQ(result.points[2].wrong, 0);
+}
+
+TEST_F(Mpi, AKilledRankIsNamed) {
+  EXPECT_THAT(sweep_with("kill 2 1024"),
+              Exits(3, "rank 2 (process", "died", "all_reduce of 4 KiB"));
+  expect_first_point_only(2);
+}
+
+TEST_F(Mpi, AStoppedRankIsNamedSoonAfterTheDeadline) {
+  const ShellResult run = sweep_with("stop 1 1024");
+  EXPECT_THAT(run, Exits(3, "rank 1 (process", "stopped answering", "all_reduce of 4 KiB"));
+  EXPECT_LT(run.time, Seconds(30));
+  expect_first_point_only(1);
+}
+
+TEST_F(Mpi, EvenRankZerosOwnCollsimMayBeStopped) {
+  EXPECT_THAT(sweep_with("stop-collsim 0 1024"), Exits(3, "all_reduce of 4 KiB"));
+  EXPECT_EQ(saved().points.size(), 1);
+}
+
+TEST_F(Mpi, ResultsOutliveRankZerosOwnCollsim) {
+  EXPECT_NE(sweep_with("kill-collsim 0 1024").status, 0);
+  EXPECT_EQ(saved().points.size(), 1);
+  EXPECT_FALSE(saved().is_complete);
+}
+
+TEST_F(Mpi, FromOutsideTheLauncherEvenRankZeroMayDie) {
+  EXPECT_THAT(sweep_with("kill 0 1024", /*is_inside=*/false), Exits(3, "rank 0 (process", "died"));
+  expect_first_point_only(0);
+}
+
+TEST_F(Mpi, AHangInATraceNamesItsOperationAndKeepsTheRepetitionsSoFar) {
+  // The check, two warm-ups and two repetitions pass.
+  EXPECT_THAT(shell("COLLSIM_BACKENDS=$DOUBLES COLLSIM_TEST_FAULT='hang 3 4096 5' mpirun -n 4 "
+                    "$COLLSIM replay --backend mpi --trace $TRACE --deadline 2s -o result.json"),
+              Exits(3, "nothing moved for 2 s", "ranks 1,3", "operation 1 (all_reduce", "'dp'"));
+  EXPECT_EQ(saved().points.at(0).repetitions, 2);
+}
+
+TEST_F(Mpi, CallsInOppositeOrderAreRefusedAndTheRanksDismissed) {
+  write_file(folder + "/opposite.json", opposite_order_trace);
+  EXPECT_THAT(
+      shell("mpirun -n 2 $COLLSIM replay --backend mpi --trace opposite.json -o result.json"),
+      Exits(2, "cycle", "rank 0, operation 1", "rank 1, operation 1", "'a'", "'b'"));
+  EXPECT_FALSE(std::filesystem::exists(folder + "/result.json"));
+}
+
+}  // namespace
+}  // namespace collsim::replay
