@@ -88,6 +88,13 @@ TEST_F(Planning, AGroupMayWaitForWhatItsPeerPassesOn) {
   EXPECT_THAT([&] { check_plan_fits(plan, 4, false); }, RefusesWith("3 ranks", "job has 4"));
 }
 
+TEST_F(Planning, ASendToOneselfMeetsItsReceiveOnAnotherStreamInOneStep) {
+  const Plan plan = plan_of(1, R"({"ranks": 0, "operations": [
+    {"op": "send", "peer": 0, "size": 4}, {"op": "receive", "peer": 0, "size": 4, "stream": "b"}]})");
+  ASSERT_EQ(plan.batches.size(), 2);
+  EXPECT_EQ(plan.batches[0].step, plan.batches[1].step);
+}
+
 TEST_F(Planning, BackToBackDropsComputeAndKeepsWhatItCarried) {
   const Plan plan = plan_of(1, R"({"ranks": 0, "start": "1s", "operations": [
     {"op": "barrier", "group": "a", "id": "first"},

@@ -1,4 +1,4 @@
-// MPI on host memory. A rank makes one batch of calls at a time. Compute is a timer on its stream,
+// MPI on host memory. A rank makes one step of calls at a time. Compute is a timer on its stream,
 // which holds back only what waits for it.
 
 #include <array>
@@ -106,13 +106,14 @@ class MpiBackend : public Backend {
   }
 
   void run_step(std::span<const Batch> step) override {
-    for (const Batch& batch : step) perform_with_mpi(batch, buffer_.get(), communicators_);
+    perform_with_mpi(step, buffer_.get(), communicators_);
   }
 
   void load(const Script& script) override { script_ = &script; }
 
   Timings run(const RunOptions& options) override {
     const std::vector<Batch>& batches = script_->batches;
+    const auto steps = steps_of(*script_);
     std::vector<Interval> times(batches.size());
     int streams = 1;
     for (const Batch& batch : batches) streams = std::max(streams, batch.stream + 1);
@@ -120,18 +121,23 @@ class MpiBackend : public Backend {
     check_mpi(MPI_Barrier(control()), "MPI_Barrier");
     const Seconds origin = options.times_each ? common_instant() : now();
     for (int iteration = 0; iteration < options.iterations; ++iteration) {
-      for (std::size_t i = 0; i < batches.size(); ++i) {
-        const Batch& batch = batches[i];
-        Seconds ready = stream_ends[batch.stream];
-        for (const int earlier : batch.after) ready = std::max(ready, times[earlier].end);
-        times[i] = {ready, ready + batch.compute};
-        if (!batch.transfers.empty()) {
-          pulse_.enter(batch.step);
-          times[i].start = wait_until(origin + ready) - origin;
-          perform_with_mpi(batch, buffer_.get(), communicators_);
-          times[i].end = now() - origin;
+      for (const std::span<const Batch> step : steps) {
+        Seconds ready{};
+        for (const Batch& batch : step) {
+          ready = std::max(ready, stream_ends[batch.stream]);
+          for (const int earlier : batch.after) ready = std::max(ready, times[earlier].end);
         }
-        stream_ends[batch.stream] = times[i].end;
+        Interval time{ready, ready + step.front().compute};
+        if (!step.front().transfers.empty()) {
+          pulse_.enter(step.front().step);
+          time.start = wait_until(origin + ready) - origin;
+          run_step(step);
+          time.end = now() - origin;
+        }
+        for (const Batch& batch : step) {
+          times[&batch - batches.data()] = time;
+          stream_ends[batch.stream] = time.end;
+        }
       }
     }
     const Seconds total = std::ranges::max(stream_ends);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <numeric>
+#include <ranges>
 
 namespace collsim::replay {
 namespace {
@@ -98,15 +99,17 @@ void check_mpi(int code, const char* function) {
   throw RuntimeFailure(fmt::format("{}: {}", function, text.data()));
 }
 
-void perform_with_mpi(const Batch& batch, std::byte* buffer, std::span<const MPI_Comm> by_index) {
+void perform_with_mpi(std::span<const Batch> step, std::byte* buffer,
+                      std::span<const MPI_Comm> by_index) {
+  const auto transfers = step | std::views::transform(&Batch::transfers) | std::views::join;
   std::vector<MPI_Request> requests;
-  for (const Transfer& transfer : batch.transfers) {
+  for (const Transfer& transfer : transfers) {
     if (transfer.kind == OperationKind::send || transfer.kind == OperationKind::receive ||
         transfer.is(Collective::send) || transfer.is(Collective::sendrecv)) {
       post_messages(transfer, buffer, by_index[transfer.communicator], requests);
     }
   }
-  for (const Transfer& transfer : batch.transfers) {
+  for (const Transfer& transfer : transfers) {
     MPI_Comm communicator = by_index[transfer.communicator];
     if (transfer.kind == OperationKind::barrier) {
       check_mpi(MPI_Barrier(communicator), "MPI_Barrier");

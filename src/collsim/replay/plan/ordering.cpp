@@ -148,43 +148,48 @@ class Sequencer {
   int steps_ = 0;
 };
 
-/// Each rank posts a batch's sends and receives at once, and makes its collectives one by one.
+/// Each rank posts a step's sends and receives at once, and makes its collectives one by one.
 class SerialRun {
  public:
   explicit SerialRun(const Plan& plan)
       : plan_(plan), ranks_(plan.trace->ranks), arrivals_(plan.calls.size()) {
     for (int b = 0; b < std::ssize(plan.batches); ++b) {
-      if (!plan.batches[b].transfers.empty()) ranks_[plan.batches[b].rank].batches.push_back(b);
+      const Batch& batch = plan.batches[b];
+      for (int slot = 0; slot < std::ssize(batch.transfers); ++slot) {
+        ranks_[batch.rank].transfers.push_back({b, slot});
+      }
     }
   }
 
   /// The batch at which each rank that does not finish stands.
   std::vector<int> run() {
-    for (RankState& rank : ranks_) enter_batch(rank);
+    for (RankState& rank : ranks_) enter_step(rank);
     while (!met_.empty()) {
       const PlanCall& call = plan_.calls[met_.back()];
       met_.pop_back();
       for (const TransferAt part : call.parts) {
         RankState& rank = ranks_[plan_.batches[part.batch].rank];
         if (--rank.unfinished == 0) {
-          ++rank.current;
-          enter_batch(rank);
+          enter_step(rank);
         } else if (!is_pair(plan_.transfer(part))) {
-          arrive_at_collective(plan_.batches[part.batch], part.slot + 1);
+          arrive_at_next_collective(rank);
         }
       }
     }
     std::vector<int> stuck;
     for (const RankState& rank : ranks_) {
-      if (rank.current < rank.batches.size()) stuck.push_back(rank.batches[rank.current]);
+      if (rank.unfinished > 0) stuck.push_back(rank.transfers[rank.first].batch);
     }
     return stuck;
   }
 
  private:
   struct RankState {
-    std::vector<int> batches;
-    std::size_t current = 0;
+    std::vector<TransferAt> transfers;
+    // Of those in its current step.
+    std::size_t first = 0;
+    std::size_t next = 0;
+    std::size_t end = 0;
     std::size_t unfinished = 0;
   };
 
@@ -192,20 +197,22 @@ class SerialRun {
     if (++arrivals_[call] == plan_.calls[call].parts.size()) met_.push_back(call);
   }
 
-  void arrive_at_collective(const Batch& batch, int from_slot) {
-    const auto rest = std::span(batch.transfers).subspan(from_slot);
-    const auto next = std::ranges::find_if_not(rest, is_pair);
-    if (next != rest.end()) arrive(next->call);
+  void arrive_at_next_collective(RankState& rank) {
+    while (rank.next < rank.end) {
+      const Transfer& transfer = plan_.transfer(rank.transfers[rank.next++]);
+      if (!is_pair(transfer)) return arrive(transfer.call);
+    }
   }
 
-  void enter_batch(RankState& rank) {
-    if (rank.current == rank.batches.size()) return;
-    const Batch& batch = plan_.batches[rank.batches[rank.current]];
-    rank.unfinished = batch.transfers.size();
-    for (const Transfer& transfer : batch.transfers) {
+  void enter_step(RankState& rank) {
+    const auto step_of = [&](std::size_t i) { return plan_.batches[rank.transfers[i].batch].step; };
+    rank.first = rank.next = rank.end;
+    while (rank.end < rank.transfers.size() && step_of(rank.end) == step_of(rank.first)) {
+      const Transfer& transfer = plan_.transfer(rank.transfers[rank.end++]);
       if (is_pair(transfer)) arrive(transfer.call);
     }
-    arrive_at_collective(batch, 0);
+    rank.unfinished = rank.end - rank.first;
+    arrive_at_next_collective(rank);
   }
 
   const Plan& plan_;

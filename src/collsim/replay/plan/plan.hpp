@@ -26,7 +26,7 @@ struct PlanCommunicator {
   friend auto operator<=>(const PlanCommunicator&, const PlanCommunicator&) = default;
 };
 
-/// What every rank will issue, in an order that cannot deadlock even if each rank ends one batch
+/// What every rank will issue, in an order that cannot deadlock even if each rank ends one step
 /// before it starts the next.
 struct Plan {
   std::shared_ptr<const Trace> trace;

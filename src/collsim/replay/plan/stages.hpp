@@ -16,7 +16,7 @@ std::vector<int> linked_batches(const Plan& plan);
 /// left out, and what waited for it waits for what it waited for.
 void order_batches(Plan& plan);
 
-/// Refuses the plan if ranks that run one batch at a time would wait for each other.
+/// Refuses the plan if ranks that run one step at a time would wait for each other.
 void check_serial_run(const Plan& plan);
 
 /// Gives each stream a part of its rank's buffer that holds its largest batch.
