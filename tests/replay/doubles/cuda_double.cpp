@@ -228,7 +228,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   require(stream->capture == nullptr || stream->capture == event->capture,
           "a capturing stream waits only for events of its capture");
   require(event->capture != nullptr || event->time, "an awaited event has been recorded");
-  if ((stream->capture = event->capture) != nullptr) {
+  stream->capture = event->capture;
+  if (stream->capture != nullptr) {
     for (const auto& [other, count] : event->seen) {
       int& known = stream->capture->seen[stream][other];
       known = std::max(known, count);

@@ -2,7 +2,7 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdio>
+#include <filesystem>
 #include <random>
 #include <system_error>
 
@@ -85,7 +85,7 @@ Listener::Listener(const JobOptions& options)
 }
 
 Listener::~Listener() {
-  if (!file_.empty()) std::remove(file_.c_str());
+  if (std::error_code ignored; !file_.empty()) std::filesystem::remove(file_, ignored);
 }
 
 std::unique_ptr<Channel> Listener::accept() const {

@@ -69,10 +69,9 @@ class Sequencer {
         continue;
       }
       // Part of a set waits for the rest of it, as where a rank passes on what a group sent it.
-      std::vector<int> batches;
-      for (const TransferAt part : plan_.calls[ready_calls_.front()].parts) {
-        batches.push_back(part.batch);
-      }
+      const std::vector<TransferAt>& parts = plan_.calls[ready_calls_.front()].parts;
+      std::vector<int> batches(parts.size());
+      std::ranges::transform(parts, batches.begin(), &TransferAt::batch);
       ready_calls_.pop_front();
       plan_.has_split_calls |= issue(batches);
     }
