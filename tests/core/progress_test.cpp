@@ -2,9 +2,11 @@
 
 #include <csignal>
 #include <sstream>
+#include <thread>
 
 #include <unistd.h>
 
+#include "collsim/core/parallel.hpp"
 #include "support.hpp"
 
 namespace collsim {
@@ -42,6 +44,19 @@ TEST(Progress, UnwindsWorkThatIsAskedToStop) {
   EXPECT_THROW(progress.advance(), Interrupted);
   request_stop(false);
   EXPECT_NO_THROW(progress.advance());
+}
+
+TEST(Parallel, RaisesTheLowestErrorAndNestsOnTheSameThreadAtAnyCount) {
+  for (const int threads : {1, 2, 5}) {
+    set_thread_count(threads);
+    const auto work = [](std::size_t i) {
+      const std::thread::id own = std::this_thread::get_id();
+      parallel_for(4, [&](std::size_t) { EXPECT_EQ(std::this_thread::get_id(), own); });
+      if (i >= 7) throw InputError("index {}.", i);
+    };
+    EXPECT_THAT([&] { parallel_for(40, work); }, RefusesWith("index 7."));
+  }
+  set_thread_count(0);
 }
 
 TEST(ProgressDeathTest, CtrlCEndsAProcessThatNeverChecks) {

@@ -224,9 +224,11 @@ TEST(EventQueue, HandsOverEventsByTimeAndThenByArrival) {
     queue.push(pushed.back().first, pushed.back().second);
   };
   for (int i = 0; i < 50; ++i) push();
-  while (queue.handle_next_instant([&](int subject) {
-    handled.emplace_back(queue.now(), subject);
-    if (pushed.size() < 2000) push();
+  while (queue.handle_next_instant([&](std::span<const int> subjects) {
+    for (const int subject : subjects) {
+      handled.emplace_back(queue.now(), subject);
+      if (pushed.size() < 2000) push();
+    }
   })) {
   }
   std::ranges::sort(pushed);

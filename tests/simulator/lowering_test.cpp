@@ -1,11 +1,15 @@
 #include <cmath>
 #include <numeric>
+#include <random>
 
 #include "collsim/core/statistics.hpp"
 #include "collsim/simulator/algorithms/chain.hpp"
 #include "collsim/simulator/algorithms/tree.hpp"
+#include "collsim/simulator/libraries/libraries.hpp"
 #include "collsim/simulator/lowering/chunk.hpp"
+#include "collsim/simulator/lowering/hop_pricer.hpp"
 #include "collsim/simulator/lowering/stream.hpp"
+#include "collsim/simulator/pricing.hpp"
 #include "simulator/systems.hpp"
 
 namespace collsim {
@@ -238,6 +242,143 @@ TEST(StreamDetail, IsCloseToChunkDetailUnderLl128) {
   expect_close_to_chunks(system_of("dgx-a100", 3, 2),
                          {{"ring", "ll128", {all_reduce, broadcast}, 16 * MiB},
                           {"tree", "ll128", {all_reduce}, 16 * MiB}});
+}
+
+/// A few nodes under small leaves, with up to three slow links.
+System random_system(std::mt19937& dice, const std::string& preset, const std::string& algorithm) {
+  const int nodes = 3 + static_cast<int>(dice() % 8);
+  System system = system_of(preset, nodes, 0, algorithm);
+  system.topology.fabric.nodes_per_group = 2 + static_cast<int>(dice() % 3);
+  system.topology.fabric.oversubscription = 1 + static_cast<double>(dice() % 4);
+  if (dice() % 4 == 0) system.topology.fabric.routing = Routing::ecmp;
+  for (auto faults = dice() % 4; faults > 0; --faults) {
+    const std::string kind = std::array{"nic", "pcie", "nvlink"}[dice() % 3];
+    const auto node = dice() % nodes;
+    const auto index = dice() % 4;
+    system.degradations.push_back(
+        {fmt::format("{}:{}:{}", kind, node, index), 0.1 * static_cast<double>(1 + dice() % 8)});
+  }
+  return system;
+}
+
+/// One call by all GPUs of a system, ready to be lowered.
+struct PlannedJob {
+  PlannedJob(const System& system, const Call& call)
+      : cluster(build_cluster(system)),
+        group(cluster, count_to(cluster.gpu_count())),
+        planner(make_planner(group, system.library, warnings)),
+        plan(planner->plan(call)),
+        resources(cluster),
+        profile(plain_profile()),
+        transport(group, plan.wiring, resources, profile) {}
+
+  Warnings warnings;
+  Cluster cluster;
+  Communicator group;
+  std::unique_ptr<Planner> planner;
+  Plan plan;
+  Resources resources;
+  ProfileView profile;
+  Transport transport;
+};
+
+std::vector<double> numbers_in(const HopCost& cost) {
+  std::vector<double> numbers{cost.latency.count() * 1e6, cost.flight.count() * 1e6};
+  for (const Leg& leg : cost.legs) {
+    numbers.insert(numbers.end(), {leg.overhead.count() * 1e6, leg.shortest.count() * 1e6,
+                                   static_cast<double>(leg.sender_demands)});
+    for (const auto& [resource, amount] : leg.demands)
+      numbers.insert(numbers.end(), {1.0 * resource, std::log(amount)});
+  }
+  return numbers;
+}
+
+TEST(Shortcuts, AShiftedPriceIsTheHopsOwn) {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    std::mt19937 dice(seed);
+    PlannedJob job(random_system(dice, seed % 2 == 0 ? "dgx-h100" : "aws-p4d", "ring"),
+                   {all_reduce, MiB});
+    Move move{0, 0, 1, 1e5, {static_cast<Mechanism>(seed % 5)}, 1 + static_cast<int>(seed % 3) / 2};
+    HopPricer pricer(job.transport, move);
+    for (int hop = 0; hop < 400; ++hop) {
+      move.from = static_cast<int>(dice() % job.group.ranks());
+      move.to = (move.from + static_cast<int>(dice() % 12)) % job.group.ranks();
+      ASSERT_THAT(
+          numbers_in(pricer.price(move.from, move.to).cost),
+          ::testing::Pointwise(::testing::DoubleNear(1e-9), numbers_in(job.transport.price(move))))
+          << "seed " << seed;
+    }
+  }
+}
+
+TEST(Shortcuts, FoldingAlikeHopsChangesNoTime) {
+  int folded = 0;
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    std::mt19937 dice(seed);
+    const std::string algorithm = std::array{"tree", "nvls_tree", "tree", "ring"}[seed % 4];
+    const Call call{algorithm == "ring" ? broadcast : all_reduce, KiB << (dice() % 20)};
+    PlannedJob job(random_system(dice, seed % 4 == 2 ? "aws-p4d" : "dgx-h100", algorithm), call);
+    std::vector<double> times;
+    std::vector<std::size_t> stages;
+    for (const bool folds : {false, true}) {
+      Engine engine(job.resources.capacities());
+      Loads loads(job.resources);
+      auto stream = make_stream(job.plan.schedule, call, job.transport);
+      const ActivityId end = folds ? lower_lone_stream(*stream, engine, loads)
+                                   : lower_streams({&stream, 1}, engine, loads, false).front();
+      engine.run([](ActivityId id) { return std::to_string(id); });
+      times.push_back(Seconds(engine.finish_time(end)).count());
+      loads.take();
+      Traffic traffic{loads, Overlaps(loads), folds};
+      make_stream(job.plan.schedule, call, job.transport)->add_to(traffic);
+      stages.push_back(traffic.overlaps.stages().size());
+    }
+    EXPECT_NEAR(times[1] / times[0], 1, 1e-7) << "seed " << seed;
+    if (stages[1] < stages[0]) ++folded;
+  }
+  EXPECT_GE(folded, 10);
+}
+
+TEST(Shortcuts, GroupsInsideNodesTakeAsLongAsOnTheSlowestNodeAlone) {
+  for (unsigned seed = 0; seed < 8; ++seed) {
+    std::mt19937 dice(seed);
+    System all = system_of("dgx-a100", 6);
+    all.split = seed % 2 == 0 ? "node" : "DIV 4";
+    const Call call{all_reduce, MiB << (dice() % 8)};
+    double slowest = 0;
+    for (const unsigned node : {1 + seed % 2, 3 + seed % 3}) {
+      const auto gpu = dice() % 8;
+      const double fraction = 0.02 * static_cast<double>(1 + dice() % 10);
+      all.degradations.push_back({fmt::format("nvlink:{}:{}", node, gpu), fraction});
+      System one = system_of("dgx-a100", 1);
+      one.split = all.split;
+      one.degradations.push_back({fmt::format("nvlink:0:{}", gpu), fraction});
+      slowest = std::max(slowest, seconds_of(one, call));
+    }
+    EXPECT_NEAR(seconds_of(all, call) / slowest, 1, 1e-9) << "seed " << seed;
+  }
+}
+
+TEST(Shortcuts, OneSlowLinkAmong131072GpusSetsARingsPace) {
+  // A sixteenth of each piece goes on each channel, and two channels cross each NIC.
+  constexpr int ranks = 131'072;
+  System system = system_of("dgx-h100", ranks / 8, 0, "ring", "simple");
+  system.degradations.push_back({"nic:11111:5", 0.01});
+  const Call call{all_gather, ranks * 16 * MiB};
+  const Prediction slow = simulator_of(system).predict(call, ideal_profile());
+  EXPECT_NEAR(slow.device_time.count() / ((ranks - 1) * 2.0 * MiB / 0.5e9), 1, 1e-3);
+  EXPECT_EQ(slow.bottleneck, "nic:11111:5");
+}
+
+TEST(Limits, WorkThatCannotFitIsRefusedWithItsCost) {
+  System system = system_of("dgx-h100", 2'000, 0, "ring");
+  system.detail = Detail::chunk;
+  EXPECT_THAT([&] { seconds_of(system, {all_reduce, GiB}); },
+              RefusesWith("transfers, past the limit", "GiB", "--detail stream"));
+  System ascend{.topology = load_preset("ascend-910b")};
+  set_node_count(ascend.topology, 8'192);
+  EXPECT_THAT([&] { seconds_of(ascend, {alltoall, GiB}); },
+              RefusesWith("5.37e+08 messages", "fewer ranks"));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ struct Result {
   Explanation explanation;
 };
 
-Cell microseconds_or_null(std::optional<Seconds> time) {
+Cell estimate_cell(std::optional<Seconds> time) {
   return time ? Cell(in_microseconds(*time)) : Cell();
 }
 
@@ -62,7 +62,7 @@ void add_explanations(std::span<const Call> calls, std::span<const Result> resul
     const std::size_t first = others.rows.size();
     for (const Prediction& way : parts.alternatives) {
       others.rows.push_back({calls[i].size, way.algorithm, way.protocol, way.channels,
-                             in_microseconds(way.time), microseconds_or_null(way.library_estimate),
+                             in_microseconds(way.time), estimate_cell(way.library_estimate),
                              way.algorithm == picked.algorithm && way.protocol == picked.protocol});
     }
     report.text += describe(calls[i], results[i]);

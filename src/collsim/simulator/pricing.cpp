@@ -4,6 +4,7 @@
 #include <set>
 
 #include "collsim/core/text.hpp"
+#include "collsim/simulator/alike_groups.hpp"
 #include "collsim/simulator/cut_off.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
 #include "collsim/simulator/lowering/chunk.hpp"
@@ -148,21 +149,30 @@ Prediction run_on_devices(const std::deque<Communicator>& groups, const PlannedC
                           bool weightless) {
   const Call& call = planned.call;
   const std::vector<Plan>& plans = planned.plans;
-  Engine engine(setting.resources.capacities());
   std::deque<Transport> transports;
   std::vector<std::unique_ptr<Stream>> streams;
-  std::vector<std::size_t> in_chunks;
-  for (std::size_t g = 0; g < plans.size(); ++g) {
+  std::vector<std::pair<std::size_t, Transport*>> in_chunks;
+  for (const std::size_t g : distinct_groups(groups, plans)) {
     Transport& transport =
         transports.emplace_back(groups[g], plans[g].wiring, setting.resources, view, weightless);
     auto stream = setting.detail == Detail::stream ? make_stream(plans[g].schedule, call, transport)
                                                    : nullptr;
-    stream ? streams.push_back(std::move(stream)) : in_chunks.push_back(g);
+    if (stream) {
+      streams.push_back(std::move(stream));
+    } else {
+      in_chunks.emplace_back(g, &transport);
+    }
   }
-  std::vector<ActivityId> ends = lower_streams(streams, engine, loads);
-  for (const std::size_t g : in_chunks) {
-    ends.push_back(lower_chunks(expand(plans[g].schedule, call, groups[g].ranks()), transports[g],
-                                engine, loads));
+  const bool is_lone = streams.size() == 1 && in_chunks.empty();
+  Engine engine(is_lone ? std::span<const double>() : setting.resources.capacities());
+  std::vector<ActivityId> ends =
+      is_lone ? std::vector{lower_lone_stream(*streams.front(), engine, loads)}
+              : lower_streams(streams, engine, loads);
+  for (const auto& [g, transport] : in_chunks) {
+    const TransferList transfers = expand(plans[g].schedule, call, groups[g].ranks());
+    if (g == in_chunks.front().first)
+      TransferList::check_count(1.0 * transfers.size() * static_cast<double>(in_chunks.size()));
+    ends.push_back(lower_chunks(transfers, *transport, engine, loads));
   }
   const Plan& first = plans.front();
   engine.run([&](ActivityId id) {

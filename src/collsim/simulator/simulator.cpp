@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "collsim/core/text.hpp"
-#include "collsim/simulator/libraries/libraries.hpp"
+#include "collsim/simulator/alike_groups.hpp"
 #include "collsim/simulator/neighbours.hpp"
 #include "collsim/simulator/split.hpp"
 
@@ -66,8 +66,9 @@ Simulator::Simulator(const System& system, Warnings& warnings)
   library_ = options.library;
   for (std::vector<int> members : split_ranks(job.nodes, system.split)) {
     for (int& member : members) member = job.gpus[member];
-    planners_.push_back(make_planner(groups_.emplace_back(cluster_, members), options, warnings));
+    groups_.emplace_back(cluster_, members);
   }
+  planners_ = make_planners(groups_, options, warnings);
   if (!system.neighbours.empty())
     neighbours_ = std::make_unique<Neighbours>(system, cluster_, warnings);
   for (const LaterSystem& later : later_systems(system)) {
@@ -98,7 +99,11 @@ Plan Simulator::plan_like(int group, const Call& call, const Plan& like) const {
 PlannedCall Simulator::prepare(const Call& call, Timing timing) const {
   PlannedCall planned{call, timing};
   planned.plans.reserve(groups_.size());
-  for (int group = 0; group < group_count(); ++group) planned.plans.push_back(plan(group, call));
+  for (int group = 0; group < group_count(); ++group) {
+    const auto* borrowed = dynamic_cast<const BorrowedPlanner*>(planners_[group].get());
+    planned.plans.push_back(borrowed != nullptr ? Plan(planned.plans[borrowed->lending_group()])
+                                                : plan(group, call));
+  }
   return planned;
 }
 

@@ -1,6 +1,8 @@
 #include "collsim/simulator/algorithms/pairwise.hpp"
 
+#include "collsim/core/progress.hpp"
 #include "collsim/simulator/algorithms/direct.hpp"
+#include "collsim/simulator/schedule/limits.hpp"
 
 namespace collsim {
 namespace {
@@ -94,9 +96,15 @@ class Pairwise {
 }  // namespace
 
 void pairwise_alltoall(RoundWriter& writer, const Grid& servers, const Call& call) {
+  const auto count = static_cast<double>(servers.size());
+  message_limit.check(count * count * static_cast<double>(servers.front().size()));
+  Progress progress("Exchanging", servers.size());
   Pairwise pairwise(writer, servers, call);
   pairwise.sort_by_rail();
-  for (std::size_t step = 1; step < servers.size(); ++step) pairwise.send_on(step);
+  for (std::size_t step = 1; step < servers.size(); ++step) {
+    pairwise.send_on(step);
+    progress.advance();
+  }
 }
 
 }  // namespace collsim

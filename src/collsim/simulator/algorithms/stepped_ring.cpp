@@ -1,5 +1,7 @@
 #include "collsim/simulator/algorithms/stepped_ring.hpp"
 
+#include "collsim/simulator/schedule/limits.hpp"
+
 namespace collsim {
 
 void pass_along_ring(const Teams& teams, int places_back, Effect effect) {
@@ -23,6 +25,7 @@ void ring_all_gather(const Teams& teams) {
 }
 
 void ring_scatter(const Teams& teams, int root) {
+  message_limit.check(0.5 * teams.size() * teams.size());
   // The farthest block leaves first, so that all arrive in the last step.
   for (int step = 0; step + 1 < teams.size(); ++step) {
     for (int hop = 0; hop <= step; ++hop) {
@@ -33,6 +36,7 @@ void ring_scatter(const Teams& teams, int root) {
 }
 
 void ring_gather(const Teams& teams, int root) {
+  message_limit.check(0.5 * teams.size() * teams.size());
   for (int step = 0; step + 1 < teams.size(); ++step) {
     for (int place = step + 1; place < teams.size(); ++place) {
       teams.send(root + place, root + place + 1, {{root + place - step}}, Effect::copy);

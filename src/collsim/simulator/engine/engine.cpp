@@ -20,7 +20,7 @@ constexpr std::chrono::days horizon(20);
                    horizon.count());
 }
 
-Ticks to_ticks(Seconds time) {
+inline Ticks to_ticks(Seconds time) {
   ensure(time.count() >= 0, "a time is negative or not a number");
   if (time > horizon) refuse_past_horizon();
   // As llround, which is a call into the C library.
@@ -123,8 +123,10 @@ void Engine::run(const std::function<std::string(ActivityId)>& name) {
   // Changes at time 0 come first, since they may give another latency.
   if (!changes_.empty()) {
     events_.push({}, ~static_cast<int>(changes_.size()));
-    events_.handle_next_instant([&](int subject) {
-      if (~subject < std::ssize(changes_)) handle(subject);
+    events_.handle_next_instant([&](std::span<const int> subjects) {
+      for (const int subject : subjects) {
+        if (~subject < std::ssize(changes_)) handle(subject);
+      }
     });
   }
   for (ActivityId id = 0; id < std::ssize(states_); ++id) {
@@ -133,8 +135,11 @@ void Engine::run(const std::function<std::string(ActivityId)>& name) {
   constexpr std::size_t between_reports = 1024;
   Progress progress("Simulating", states_.size());
   std::size_t reported = 0;
-  while (finished_ < states_.size() &&
-         events_.handle_next_instant([&](int subject) { handle(subject); })) {
+  const auto handle_all = [&](std::span<const int> subjects) {
+    if (subjects.size() > 1) prefetch_successors(subjects);
+    for (const int subject : subjects) handle(subject);
+  };
+  while (finished_ < states_.size() && events_.handle_next_instant(handle_all)) {
     share();
     if (finished_ - reported >= between_reports) {
       progress.advance(finished_ - reported);
@@ -142,6 +147,27 @@ void Engine::run(const std::function<std::string(ActivityId)>& name) {
     }
   }
   if (finished_ < states_.size()) report_unfinished(name);
+}
+
+/// Successors are chains through memory that has long left the cache. Following a batch's chains
+/// side by side lets the misses overlap.
+void Engine::prefetch_successors(std::span<const int> subjects) {
+  constexpr int most_links = 4;
+  auto& links = prefetched_;
+  std::size_t count = 0;
+  for (const int subject : subjects) {
+    if (subject < 0) continue;
+    links[count] = states_[subject].first_successor;
+    count += static_cast<std::size_t>((states_[subject].run | links[count]) >= 0);
+  }
+  for (int depth = 0; depth < most_links; ++depth) {
+    for (const int link : std::span(links).first(std::exchange(count, 0))) {
+      const Successor& successor = successors_[link];
+      __builtin_prefetch(&states_[successor.activity]);
+      links[count] = successor.next;
+      count += static_cast<std::size_t>(successor.next >= 0);
+    }
+  }
 }
 
 void Engine::handle(int subject) {
@@ -296,6 +322,12 @@ void Engine::share() {
 
 /// Solves for one run and all that contended resources connect it to.
 void Engine::share_with(int run) {
+  const auto is_shared = [&](const Use& use) { return is_contended(resources_[use.resource]); };
+  if (std::ranges::none_of(std::span(uses_).subspan(runs_[run].first_use, runs_[run].uses),
+                           is_shared)) {
+    set_rate(runs_[run], runs_[run].bound);
+    return;
+  }
   fair_share_.clear();
   connected_.assign(1, run);
   runs_[run].is_connected = true;
@@ -316,10 +348,6 @@ void Engine::share_with(int run) {
       }
       fair_share_.add_demand({resource.slot, use.weight});
     }
-  }
-  if (slotted_.empty()) {
-    set_rate(runs_[run], runs_[run].bound);
-    return;
   }
   const std::span<const double> rates = fair_share_.solve();
   for (std::size_t i = 0; i < connected_.size(); ++i) set_rate(runs_[connected_[i]], rates[i]);

@@ -132,6 +132,7 @@ class Engine {
   int add_kind(const Activity& activity);
   void add_change(Seconds time, TimedChange change);
   void set_bounds();
+  void prefetch_successors(std::span<const int> subjects);
   void handle(int subject);
   void start(ActivityId id, double part_left);
   void stop(ActivityId id);
@@ -171,6 +172,8 @@ class Engine {
   std::vector<int> marked_;
   std::vector<int> connected_;
   std::vector<ResourceId> slotted_;
+  /// A member, since GCC drops calls to a function that only prefetches.
+  std::array<int, EventQueue::most_in_batch> prefetched_{};
   FairShare fair_share_;
 };
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "collsim/core/progress.hpp"
 #include "collsim/simulator/algorithms/bruck.hpp"
 #include "collsim/simulator/lowering/stream.hpp"
 
@@ -25,9 +26,15 @@ class BruckStream : public Stream {
         transport_(transport),
         ranks_(transport.communicator().ranks()) {}
 
+  double least_stages() const override {
+    const int legs = transport_.communicator().site_count() == ranks_ ? 2 : 1;
+    return 1.0 * legs * ranks_ * bruck_rounds(ranks_);
+  }
+
   void add_to(Traffic& traffic) override {
     first_stage_ = traffic.overlaps.stages().size();
     for (int round = 0; round < bruck_rounds(ranks_); ++round) {
+      check_stop();
       rounds_.emplace_back();
       for (int rank = 0; rank < ranks_; ++rank) {
         const BruckStep step = bruck_step(bruck_, call_, ranks_, round, rank);

@@ -1,16 +1,91 @@
 #include "collsim/simulator/lowering/chunk.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <unordered_map>
+
+#include "collsim/core/progress.hpp"
+#include "collsim/simulator/lowering/fingerprint.hpp"
 
 namespace collsim {
 namespace {
 
 struct Lowered {
-  ActivityId first;
-  ActivityId last;
-  Seconds latency;
-  Seconds flight;
-  bool is_awaited = false;
+  ActivityId first = -1;
+  ActivityId last = -1;
+  Seconds latency{};
+  Seconds flight{};
+};
+
+/// Adds a transfer's legs. A schedule repeats the same few moves on each connection, so a recent
+/// move's activities serve as the models for its repeats.
+class LegAdder {
+ public:
+  LegAdder(std::size_t transfers, Transport& transport, Engine& engine, Loads& loads)
+      : transport_(transport),
+        engine_(engine),
+        loads_(loads),
+        recent_(std::bit_ceil(std::min<std::size_t>(transfers / 8, 1U << 17U) + 1)) {}
+
+  Lowered add(const Transfer& transfer) {
+    const Move move{transfer.from,
+                    transfer.to,
+                    transfer.channel,
+                    static_cast<double>(transfer.bytes),
+                    transfer.mover,
+                    transfer.slices_in_message,
+                    transfer.slices_in_operation};
+    const Fingerprint ends = stirred(static_cast<Fingerprint>(move.from) << 32U | move.to);
+    Recent& recent = recent_[stirred(ends + move.channel, move.bytes) & (recent_.size() - 1)];
+    if (recent.model.first >= 0 && key_of(recent.move) == key_of(move)) {
+      ++recent.repeats;
+      Lowered own = recent.model;
+      own.first = own.last = engine_.add_like(own.first);
+      if (recent.model.last != recent.model.first) own.last = engine_.add_like(recent.model.last);
+      return own;
+    }
+    add_loads_of_repeats(recent);
+    const HopCost cost = transport_.price(move);
+    Lowered own{.latency = cost.latency, .flight = cost.flight};
+    for (const Leg& leg : cost.legs) {
+      const std::span demands(leg.demands.data(), leg.demands.size());
+      own.last = engine_.add({leg.overhead, std::max(move.bytes, 1.0), leg.shortest, demands});
+      if (own.first < 0) own.first = own.last;
+      loads_.add(demands, 1);
+    }
+    recent = {move, own};
+    return own;
+  }
+
+  void finish() {
+    for (const Recent& recent : recent_) add_loads_of_repeats(recent);
+  }
+
+ private:
+  struct Recent {
+    Move move{};
+    Lowered model;
+    int repeats = 0;
+  };
+  using Key = std::tuple<int, int, int, double, Mechanism, Duty, double, double, int, std::int64_t>;
+
+  static Key key_of(const Move& move) {
+    const auto& [from, to, channel, bytes, mover, in_message, in_operation] = move;
+    const auto& [mechanism, duty, blocks, pool] = mover;
+    return {from, to, channel, bytes, mechanism, duty, blocks, pool, in_message, in_operation};
+  }
+
+  void add_loads_of_repeats(const Recent& recent) {
+    if (recent.repeats == 0) return;
+    const HopCost cost = transport_.price(recent.move);
+    for (const Leg& leg : cost.legs)
+      loads_.add({leg.demands.data(), leg.demands.size()}, recent.repeats);
+  }
+
+  Transport& transport_;
+  Engine& engine_;
+  Loads& loads_;
+  std::vector<Recent> recent_;
 };
 
 }  // namespace
@@ -20,24 +95,31 @@ ActivityId lower_chunks(const TransferList& transfers, Transport& transport, Eng
   std::vector<Lowered> lowered;
   lowered.reserve(transfers.size());
   engine.expect(2 * lowered.capacity());
-  std::unordered_map<int, std::vector<TransferId>> connections;
-  for (TransferId id = 0; id < transfers.size(); ++id) {
-    const Transfer& transfer = transfers[id];
-    const auto bytes = static_cast<double>(transfer.bytes);
-    const HopCost cost =
-        transport.price({transfer.from, transfer.to, transfer.channel, bytes, transfer.mover,
-                         transfer.slices_in_message, transfer.slices_in_operation});
-    Lowered own{-1, -1, cost.latency, cost.flight};
-    for (const Leg& leg : cost.legs) {
-      const std::span demands(leg.demands.data(), leg.demands.size());
-      const ActivityId activity =
-          engine.add({leg.overhead, std::max(bytes, 1.0), leg.shortest, demands});
-      if (own.first < 0) own.first = activity;
-      if (own.last >= 0) engine.depend(activity, own.last);
-      own.last = activity;
-      loads.add(demands, 1);
+  std::vector<bool> is_awaited(transfers.size());
+  const auto add_wait = [&](TransferId id, const Wait& wait) {
+    const Lowered& awaited = lowered[wait.transfer];
+    if (wait.until == Wait::Until::sent) {
+      engine.depend(lowered[id].first, awaited.first);
+    } else {
+      engine.depend(lowered[id].first, awaited.last, awaited.latency);
+      is_awaited[wait.transfer] = true;
     }
-    lowered.push_back(own);
+  };
+  LegAdder legs(transfers.size(), transport, engine, loads);
+  std::unordered_map<int, std::vector<TransferId>> connections;
+  std::vector<std::pair<TransferId, Wait>> waits_ahead;
+  for (TransferId id = 0; id < transfers.size(); ++id) {
+    check_stop();
+    const Transfer& transfer = transfers[id];
+    const Lowered own = lowered.emplace_back(legs.add(transfer));
+    if (own.last != own.first) engine.depend(own.last, own.first);
+    for (const Wait& wait : transfers.waits_of(id)) {
+      if (wait.transfer <= id) {
+        add_wait(id, wait);
+      } else {
+        waits_ahead.emplace_back(id, wait);
+      }
+    }
     if (transfer.connection < 0) continue;
     std::vector<TransferId>& earlier = connections[transfer.connection];
     if (!earlier.empty() && own.last != own.first)
@@ -48,20 +130,11 @@ ActivityId lower_chunks(const TransferList& transfers, Transport& transport, Eng
     }
     earlier.push_back(id);
   }
-  for (TransferId id = 0; id < transfers.size(); ++id) {
-    for (const Wait& wait : transfers.waits_of(id)) {
-      Lowered& awaited = lowered[wait.transfer];
-      if (wait.until == Wait::Until::sent) {
-        engine.depend(lowered[id].first, awaited.first);
-      } else {
-        engine.depend(lowered[id].first, awaited.last, awaited.latency);
-        awaited.is_awaited = true;
-      }
-    }
-  }
+  legs.finish();
+  for (const auto& [id, wait] : waits_ahead) add_wait(id, wait);
   const ActivityId end = engine.add({});
-  for (const Lowered& own : lowered) {
-    if (!own.is_awaited) engine.depend(end, own.last, own.latency);
+  for (TransferId id = 0; id < transfers.size(); ++id) {
+    if (!is_awaited[id]) engine.depend(end, lowered[id].last, lowered[id].latency);
   }
   return end;
 }

@@ -13,14 +13,19 @@ namespace collsim {
 class Loads {
  public:
   explicit Loads(const Resources& resources)
-      : capacities_(&resources.capacities()), amounts_(capacities_->size()) {}
+      : capacities_(&resources.capacities()), places_(capacities_->size(), -1) {}
 
   void add(std::span<const Demand> demands, double times) {
     for (const Demand& demand : demands) {
       const double amount = demand.amount * times;
       if (amount <= 0) continue;
-      if (amounts_[demand.resource] == 0) used_.push_back(demand.resource);
-      amounts_[demand.resource] += amount;
+      int& place = places_[demand.resource];
+      if (place < 0) {
+        place = static_cast<int>(used_.size());
+        used_.push_back(demand.resource);
+        amounts_.push_back(0);
+      }
+      amounts_[place] += amount;
     }
   }
 
@@ -28,22 +33,29 @@ class Loads {
   std::vector<Demand> take() {
     std::vector<Demand> totals;
     totals.reserve(used_.size());
-    for (const ResourceId id : used_) totals.push_back({id, std::exchange(amounts_[id], 0)});
+    for (const ResourceId id : used_)
+      totals.push_back({id, amounts_[std::exchange(places_[id], -1)]});
     used_.clear();
+    amounts_.clear();
     return totals;
   }
 
   const std::vector<double>& capacities() const { return *capacities_; }
   const std::vector<ResourceId>& used() const { return used_; }
-  double amount(ResourceId resource) const { return amounts_[resource]; }
+  /// Where a resource stands in used(), or -1.
+  int place_of(ResourceId resource) const { return places_[resource]; }
+  double amount(ResourceId resource) const {
+    return places_[resource] < 0 ? 0 : amounts_[places_[resource]];
+  }
   Seconds busy_time(ResourceId resource) const {
-    return Seconds(amounts_[resource] / (*capacities_)[resource]);
+    return Seconds(amount(resource) / (*capacities_)[resource]);
   }
 
  private:
   const std::vector<double>* capacities_;
-  std::vector<double> amounts_;
+  std::vector<int> places_;
   std::vector<ResourceId> used_;
+  std::vector<double> amounts_;  ///< of those
 };
 
 }  // namespace collsim

@@ -17,19 +17,19 @@ bool same(double a, double b) {
 }
 
 /// Adds a value to a hash, without the last bits, in which sums differ by their order.
-std::uint64_t mixed(std::uint64_t hash, double value) {
-  hash = (hash ^ (std::bit_cast<std::uint64_t>(value) >> 12)) * 0x9e3779b97f4a7c15;
-  hash = (hash ^ (hash >> 32)) * 0xbf58476d1ce4e5b9;
-  return hash ^ (hash >> 29);
+Fingerprint mixed(Fingerprint hash, double value) {
+  return stirred(hash ^ (std::bit_cast<Fingerprint>(value) >> 12U));
 }
 
-std::uint64_t hash_of(const Overlaps::Stage& stage) {
-  std::uint64_t hash = mixed(0, stage.bytes);
+Fingerprint hash_of(const Overlaps::Stage& stage) {
+  Fingerprint hash = mixed(0, stage.bytes);
   for (int b = 0; b < Overlaps::batches; ++b) {
     const double size = (*stage.sizes)[b];
     if (size == 0) continue;
-    hash += mixed(mixed(b, stage.begin[b]) + 3 * mixed(b, stage.end[b]) + 5 * mixed(b, size),
-                  stage.working[b]);
+    Fingerprint batch = b;
+    for (const double value : {size, stage.begin[b], stage.end[b], stage.working[b]})
+      batch = (batch + (std::bit_cast<Fingerprint>(value) >> 12U)) * 0x9e3779b97f4a7c15U;
+    hash += stirred(batch);
   }
   return hash;
 }
@@ -67,14 +67,19 @@ void Overlaps::Stage::serve(Batched& times, double free, const Batched& gaps) {
   }
 }
 
+void Overlaps::expect(std::size_t stages) {
+  stages_.reserve(stages);
+  uses_.reserve(3 * stages);
+}
+
 void Overlaps::add(const Batched& sizes, double bytes, Seconds overhead, Seconds shortest,
-                   std::span<const Demand> demands, int copies) {
+                   std::span<const Demand> demands, int copies, int count) {
   double alone = shortest.count();
   for (const Demand& demand : demands) {
     if (demand.amount <= 0) continue;
     const double busy = demand.amount * copies / loads_.capacities()[demand.resource];
     alone = std::max(alone, busy);
-    uses_.push_back({busy, static_cast<int>(stages_.size()), demand.resource});
+    uses_.push_back({busy * count, static_cast<int>(stages_.size()), demand.resource});
   }
   stages_.push_back({&sizes, std::max(bytes, 1.0), overhead.count(), alone});
   stages_.back().working.fill(alone);
@@ -83,39 +88,89 @@ void Overlaps::add(const Batched& sizes, double bytes, Seconds overhead, Seconds
 /// A link slows nobody if it can carry a byte of each user in the time that the fastest takes.
 void Overlaps::find_contended() {
   struct Tally {
+    ResourceId resource;
+    double scale = 1;
     double byte_of_each = 0;
     double all = 0;
     double fastest = std::numeric_limits<double>::infinity();
     int users = 0;
     int next_user = -1;
   };
-  std::vector<Tally> links(loads_.capacities().size());
-  for (const Use& use : uses_) {
+  std::vector<int> tally_of(loads_.used().size(), -1);
+  std::vector<Tally> links;
+  for (Use& use : uses_) {
     const Stage& stage = stages_[use.stage];
-    Tally& link = links[use.resource];
+    int& number = tally_of[loads_.place_of(use.resource)];
+    if (number < 0) {
+      number = static_cast<int>(links.size());
+      links.push_back({use.resource});
+    }
+    use.resource = number;
+    Tally& link = links[number];
     link.byte_of_each += use.busy / stage.bytes;
     link.all += use.busy * slices_of(stage);
     link.fastest = std::min(link.fastest, stage.alone / stage.bytes);
     ++link.users;
   }
-  const auto scale = [&](ResourceId id) { return loads_.busy_time(id).count() / links[id].all; };
+  // A node's links are the likeliest to be alike, so they are solved one after another.
+  std::vector<std::pair<ResourceId, Tally*>> contended;
+  for (Tally& link : links) {
+    link.scale = loads_.busy_time(link.resource).count() / link.all;
+    if (link.byte_of_each * link.scale > link.fastest * (1 + 1e-10))
+      contended.emplace_back(link.resource, &link);
+  }
+  std::ranges::sort(contended);
   int users = 0;
-  for (ResourceId id = 0; id < std::ssize(links); ++id) {
-    Tally& link = links[id];
-    if (link.users == 0 || link.byte_of_each * scale(id) <= link.fastest * (1 + 1e-10)) continue;
-    link.next_user = std::exchange(users, users + link.users);
-    user_counts_.push_back(link.users);
+  for (const auto& [resource, link] : contended) {
+    link->next_user = std::exchange(users, users + link->users);
+    user_counts_.push_back(link->users);
   }
   users_.resize(users);
   for (const Use& use : std::exchange(uses_, std::vector<Use>())) {
-    int& next = links[use.resource].next_user;
-    if (next >= 0) users_[next++] = {use.busy * scale(use.resource), use.stage};
+    Tally& link = links[use.resource];
+    if (link.next_user >= 0) users_[link.next_user++] = {use.busy * link.scale, use.stage};
   }
 }
 
+/// Of two links with the same users, as a NIC and its PCIe link, one that is busier for each
+/// decides.
+void Overlaps::drop_milder_links() {
+  std::vector<std::span<User>> kept;
+  std::vector<int> kept_for(stages_.size(), -1);  // the last one, by its first user
+  std::vector<int> earlier;
+  const auto is_milder = [](std::span<const User> one, std::span<const User> other) {
+    return std::ranges::equal(one, other, [](const User& a, const User& b) {
+      return a.stage == b.stage && a.busy <= b.busy;
+    });
+  };
+  User* next = users_.data();
+  User* end = next;
+  for (const std::size_t count : user_counts_) {
+    const std::span<User> users(std::exchange(next, next + count), count);
+    int rival = kept_for[users.front().stage];
+    while (rival >= 0 && !is_milder(users, kept[rival]) && !is_milder(kept[rival], users))
+      rival = earlier[rival];
+    if (rival < 0) {
+      earlier.push_back(
+          std::exchange(kept_for[users.front().stage], static_cast<int>(kept.size())));
+      if (end != users.data()) std::ranges::copy(users, end);
+      kept.emplace_back(std::exchange(end, end + count), count);
+    } else if (is_milder(kept[rival], users)) {
+      std::ranges::copy(users, kept[rival].begin());
+    }
+  }
+  users_.resize(end - users_.data());
+  user_counts_.clear();
+  for (const std::span<User> users : kept) user_counts_.push_back(users.size());
+}
+
 bool Overlaps::share() {
-  constexpr std::size_t most_remembered = 1 << 16;
-  if (!uses_.empty()) find_contended();
+  constexpr std::size_t most_remembered = 1 << 15;
+  if (!uses_.empty()) {
+    find_contended();
+    drop_milder_links();
+    solved_.resize(std::bit_ceil(std::min(users_.size(), most_remembered)));
+  }
   if (users_.empty()) return false;
   hashes_.resize(stages_.size());
   shared_.resize(stages_.size());
@@ -127,15 +182,9 @@ bool Overlaps::share() {
   for (const std::size_t count : user_counts_) {
     const std::span<const User> users = rest.first(count);
     rest = rest.subspan(count);
-    Hash link = 0;
+    Fingerprint link = 0;
     for (const User& user : users) link += mixed(hashes_[user.stage], user.busy);
-    if (solved_.size() > most_remembered) solved_.clear();
-    if (!solved_.contains(link ^ hashes_[users.front().stage])) solve(users, link);
-    for (const User& user : users) {
-      const Batched& working = solved_.at(link ^ hashes_[user.stage]);
-      Batched& shared = shared_[user.stage];
-      for (int b = 0; b < batches; ++b) shared[b] = std::max(shared[b], working[b]);
-    }
+    if (!recall(users, link)) solve(users, link);
   }
   bool changed = false;
   for (std::size_t s = 0; s < stages_.size(); ++s) {
@@ -145,14 +194,30 @@ bool Overlaps::share() {
   return changed;
 }
 
-void Overlaps::solve(std::span<const User> users, Hash link) {
+void Overlaps::slow_down(int stage, const Batched& working) {
+  for (int b = 0; b < batches; ++b) shared_[stage][b] = std::max(shared_[stage][b], working[b]);
+}
+
+bool Overlaps::recall(std::span<const User> users, Fingerprint link) {
+  return std::ranges::all_of(users, [&](const User& user) {
+    const Fingerprint key = link ^ hashes_[user.stage];
+    const Solved& solved = solved_[key & (solved_.size() - 1)];
+    if (solved.key == key) slow_down(user.stage, solved.working);
+    return solved.key == key;
+  });
+}
+
+void Overlaps::solve(std::span<const User> users, Fingerprint link) {
   form_cohorts(users);
   sweep();
-  for (const auto& [stage, cohort] : members_) {
-    const auto [entry, is_new] = solved_.try_emplace(link ^ hashes_[stage]);
-    for (int b = 0; is_new && b < batches; ++b) {
-      entry->second[b] = working_time(cohorts_[cohort], b);
-    }
+  Batched working{};
+  for (int known = -1; const auto& [stage, cohort] : members_) {
+    for (int b = 0; cohort != known && b < batches; ++b)
+      working[b] = working_time(cohorts_[cohort], b);
+    known = cohort;
+    slow_down(stage, working);
+    const Fingerprint key = link ^ hashes_[stage];
+    solved_[key & (solved_.size() - 1)] = {key, working};
   }
 }
 
@@ -181,30 +246,29 @@ void Overlaps::form_cohorts(std::span<const User> users) {
 /// Finds what the link does during each batch, with each batch's load spread over its span.
 void Overlaps::sweep() {
   edges_.clear();
-  for (int c = 0; c < std::ssize(cohorts_); ++c) {
-    const Stage& stage = *cohorts_[c].lead;
+  for (Cohort& cohort : cohorts_) {
+    const Stage& stage = *cohort.lead;
+    const double present = cohort.busy / stage.bytes;
     for (int b = 0; b < batches; ++b) {
-      if ((*stage.sizes)[b] == 0) continue;
-      edges_.emplace_back(stage.begin[b], 2 * (c * batches + b));
-      edges_.emplace_back(stage.end[b], 2 * (c * batches + b) + 1);
+      const double size = (*stage.sizes)[b];
+      if (size == 0) continue;
+      const double carried = cohort.busy * size / (stage.end[b] - stage.begin[b]);
+      edges_.push_back({stage.begin[b], {carried, present}, &cohort.during[b]});
+      edges_.push_back({stage.end[b], {-carried, -present}, &cohort.during[b]});
     }
   }
-  std::ranges::sort(edges_, {}, &std::pair<double, int>::first);
+  std::ranges::sort(edges_, {}, &Edge::time);
   Totals sum;
   Totals rate;
   double now = 0;
-  for (const auto& [time, edge] : edges_) {
+  for (const auto& [time, change, during] : edges_) {
     const double passed = time - std::exchange(now, time);
     sum.carried += rate.carried * passed;
     sum.present += rate.present * passed;
-    Cohort& cohort = cohorts_[edge / 2 / batches];
-    const Stage& stage = *cohort.lead;
-    const int b = edge / 2 % batches;
-    const double sign = edge % 2 == 0 ? 1 : -1;
-    rate.carried += sign * cohort.busy * (*stage.sizes)[b] / (stage.end[b] - stage.begin[b]);
-    rate.present += sign * cohort.busy / stage.bytes;
-    cohort.during[b].carried -= sign * sum.carried;
-    cohort.during[b].present -= sign * sum.present;
+    rate.carried += change.carried;
+    rate.present += change.present;
+    // The beginning comes first.
+    *during = {sum.carried - during->carried, sum.present - during->present};
   }
 }
 

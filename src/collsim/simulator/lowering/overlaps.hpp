@@ -2,9 +2,9 @@
 
 #include <array>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
+#include "collsim/simulator/lowering/fingerprint.hpp"
 #include "collsim/simulator/lowering/loads.hpp"
 
 namespace collsim {
@@ -37,9 +37,13 @@ class Overlaps {
 
   explicit Overlaps(const Loads& loads) : loads_(loads) {}
 
-  /// Adds a stage that runs `copies` times side by side. `sizes` must outlive this.
+  /// Makes room for about so many stages.
+  void expect(std::size_t stages);
+
+  /// Adds a stage that runs `copies` times side by side. `sizes` must outlive this. Where each
+  /// resource stands for alike ones, `count` is the number of stages that this one stands for.
   void add(const Batched& sizes, double bytes, Seconds overhead, Seconds shortest,
-           std::span<const Demand> demands, int copies);
+           std::span<const Demand> demands, int copies, int count = 1);
 
   std::span<Stage> stages() { return stages_; }
 
@@ -50,7 +54,7 @@ class Overlaps {
   struct Use {
     double busy;  ///< for one slice
     int stage;
-    ResourceId resource;
+    ResourceId resource;  ///< and then its tally
   };
   /// A use of a contended link. Its time allows for the streams beside it that have no stages.
   struct User {
@@ -67,10 +71,22 @@ class Overlaps {
     double busy = 0;
     std::array<Totals, batches> during{};
   };
-  using Hash = std::uint64_t;
+  /// Where a cohort's batch begins or ends.
+  struct Edge {
+    double time;
+    Totals change;  ///< of the rates
+    Totals* during;
+  };
+  struct Solved {
+    Fingerprint key = 0;  ///< of a link and one of its stages
+    Batched working;
+  };
 
   void find_contended();
-  void solve(std::span<const User> users, Hash link);
+  void drop_milder_links();
+  bool recall(std::span<const User> users, Fingerprint link);
+  void solve(std::span<const User> users, Fingerprint link);
+  void slow_down(int stage, const Batched& working);
   void form_cohorts(std::span<const User> users);
   void sweep();
   static double working_time(const Cohort& cohort, int batch);
@@ -81,15 +97,14 @@ class Overlaps {
   std::vector<User> users_;  ///< link after link
   std::vector<std::size_t> user_counts_;
 
-  std::vector<Hash> hashes_;  ///< of each stage's times
-  /// Working times by the hashes of a link and a stage. Symmetry makes most links alike.
-  std::unordered_map<Hash, Batched> solved_;
+  std::vector<Fingerprint> hashes_;  ///< of each stage's times
+  std::vector<Solved> solved_;       ///< recently: symmetry makes many links alike
   std::vector<Batched> shared_;
 
   std::vector<std::pair<double, const User*>> in_order_;
   std::vector<std::pair<int, int>> members_;  ///< stages with their cohorts
   std::vector<Cohort> cohorts_;
-  std::vector<std::pair<double, int>> edges_;
+  std::vector<Edge> edges_;
 };
 
 }  // namespace collsim

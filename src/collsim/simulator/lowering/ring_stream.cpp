@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <map>
 
+#include "collsim/core/progress.hpp"
 #include "collsim/simulator/algorithms/ring.hpp"
+#include "collsim/simulator/lowering/hop_pricer.hpp"
 #include "collsim/simulator/lowering/stream.hpp"
 
 namespace collsim {
@@ -60,12 +62,11 @@ class RingStream : public Stream {
 
   void add_to(Traffic& traffic) override {
     for (const Channel& channel : distinct_) {
-      for (int place = 0; place < ranks_; ++place) {
-        const HopCost cost = price(channel.number, place, 1);
+      for_each_hop(channel.number, [&](const HopCost& cost) {
         for (const Leg& leg : cost.legs) {
           traffic.loads.add(demands_of(leg), static_cast<double>(slices_) * channel.copies);
         }
-      }
+      });
     }
   }
 
@@ -83,10 +84,19 @@ class RingStream : public Stream {
     int copies;
   };
 
-  HopCost price(int channel, int place, int distance) {
+  /// A slice from the ring's first rank to itself.
+  Move move_on(int channel) const {
+    const int first = rings_.channels[channel]->front();
+    return {first, first, channel, cut_.slice_bytes, rings_.carrier.mover, cut_.slices_in_message};
+  }
+
+  template <typename Visit>
+  void for_each_hop(int channel, Visit visit) {
+    check_stop();
     const std::vector<int>& order = *rings_.channels[channel];
-    return transport_.price({order[place], order[(place + distance) % ranks_], channel,
-                             cut_.slice_bytes, rings_.carrier.mover, cut_.slices_in_message});
+    HopPricer pricer(transport_, move_on(channel));
+    for (int place = 0; place < ranks_; ++place)
+      visit(pricer.price(order[place], order[place + 1 < ranks_ ? place + 1 : 0]).cost);
   }
 
   Seconds duration(int channel, const Loads& loads) {
@@ -94,8 +104,7 @@ class RingStream : public Stream {
     std::vector<HopTime> hops;
     hops.reserve(ranks_);
     Seconds slowest_block{};
-    for (int place = 0; place < ranks_; ++place) {
-      const HopCost cost = price(channel, place, 1);
+    for_each_hop(channel, [&](const HopCost& cost) {
       HopTime hop{.delay = cost.latency};
       for (const Leg& leg : cost.legs) {
         const Seconds service = service_time(leg, loads, slices);
@@ -105,8 +114,9 @@ class RingStream : public Stream {
       }
       hop.round_trip = hop.delay + cost.flight;
       hops.push_back(hop);
-    }
-    const Seconds unload = service_time(price(channel, 0, 0).legs.front(), loads, slices);
+    });
+    const Seconds unload =
+        service_time(transport_.price(move_on(channel)).legs.front(), loads, slices);
     if (cut_.chunks == 1) return single_loop(hops, slowest_block, unload);
     for (HopTime& hop : hops) hop.gap = windowed_gap(hop.gap, hop.round_trip, cut_.window, slices_);
     const LoopTimes loop = longest_path(hops, steps_, slowest_block, unload);
@@ -133,6 +143,7 @@ class RingStream : public Stream {
     const double in_loop = 1.0 * steps * in_chunk;
     const Seconds gap = std::ranges::max(hops, {}, &HopTime::gap).gap;
     std::vector<Seconds> gains;
+    gains.reserve(ranks_);
     Seconds lap_gain{};
     int centre = -1;
     int slowest_hops = 0;

@@ -2,7 +2,24 @@
 
 #include <algorithm>
 
+#include "collsim/core/progress.hpp"
+#include "collsim/simulator/schedule/limits.hpp"
+
 namespace collsim {
+namespace {
+
+/// Sharing sets the times, and the times set the overlaps by which links are shared.
+template <typename SetTimes>
+void share_in_rounds(Traffic& traffic, SetTimes set_times) {
+  constexpr int rounds = 8;
+  Progress progress("Sharing links", rounds);
+  for (int round = 0; round < rounds && traffic.overlaps.share(); ++round) {
+    set_times();
+    progress.advance();
+  }
+}
+
+}  // namespace
 
 std::unique_ptr<Stream> make_stream(const Schedule& schedule, const Call& call,
                                     Transport& transport) {
@@ -20,11 +37,16 @@ std::unique_ptr<Stream> make_stream(const Schedule& schedule, const Call& call,
 }
 
 std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> streams,
-                                      Engine& engine, Loads& loads) {
-  Traffic traffic{loads, Overlaps(loads)};
+                                      Engine& engine, Loads& loads, bool folds) {
+  double least_stages = 0;
+  for (const auto& stream : streams) least_stages += stream->least_stages();
+  stage_limit.check(least_stages);
+  Traffic traffic{loads, Overlaps(loads), folds && streams.size() == 1};
+  traffic.overlaps.expect(static_cast<std::size_t>(least_stages));
   std::vector<std::vector<Demand>> demands;
   std::vector<std::size_t> staged;
   for (const auto& stream : streams) {
+    check_stop();
     const std::size_t stages = traffic.overlaps.stages().size();
     stream->add_to(traffic);
     if (traffic.overlaps.stages().size() > stages) staged.push_back(demands.size());
@@ -35,11 +57,9 @@ std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> s
   std::vector<Seconds> durations;
   durations.reserve(streams.size());
   for (const auto& stream : streams) durations.push_back(stream->duration(traffic));
-  // Sharing sets the times, and the times set the overlaps by which links are shared.
-  constexpr int rounds = 8;
-  for (int round = 0; round < rounds && traffic.overlaps.share(); ++round) {
+  share_in_rounds(traffic, [&] {
     for (const std::size_t i : staged) durations[i] = streams[i]->duration(traffic);
-  }
+  });
 
   std::vector<ActivityId> activities;
   activities.reserve(streams.size());
@@ -53,19 +73,22 @@ std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> s
   return activities;
 }
 
+ActivityId lower_lone_stream(Stream& stream, Engine& engine, Loads& loads) {
+  stage_limit.check(stream.least_stages());
+  Traffic traffic{loads, Overlaps(loads), true};
+  stream.add_to(traffic);
+  Seconds time = stream.duration(traffic);
+  share_in_rounds(traffic, [&] { time = stream.duration(traffic); });
+  for (const ResourceId id : loads.used()) time = std::max(time, loads.busy_time(id));
+  return engine.add({.shortest = time});
+}
+
 Seconds service_time(const Leg& leg, const Loads& loads, double slices) {
   Seconds busiest{};
   for (const Demand& demand : leg.demands) {
     busiest = std::max(busiest, loads.busy_time(demand.resource));
   }
   return leg.overhead + std::max(leg.shortest, busiest / slices);
-}
-
-Seconds windowed_gap(Seconds gap, Seconds round_trip, int window, std::int64_t slices) {
-  if (window == 0 || slices <= window) return gap;
-  const std::int64_t gaps = slices - 1;
-  const std::int64_t round_trips = gaps / window;
-  return std::max(gap, (round_trips * round_trip + gaps % window * gap) / gaps);
 }
 
 }  // namespace collsim

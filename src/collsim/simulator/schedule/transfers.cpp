@@ -1,15 +1,12 @@
 #include "collsim/simulator/schedule/transfers.hpp"
 
 #include "collsim/core/error.hpp"
+#include "collsim/simulator/schedule/limits.hpp"
 
 namespace collsim {
 
 void TransferList::check_count(double transfers) {
-  if (transfers <= most_transfers) return;
-  throw InputError(
-      "simulating every transfer would take {:.3g} of them, past the limit of {}. Use fewer ranks, "
-      "a smaller size, or --detail stream with a ring or a tree",
-      transfers, most_transfers);
+  if (transfers > most_transfers) transfer_limit.check(transfers);
 }
 
 void TransferList::reserve(double transfers) {
