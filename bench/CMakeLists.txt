@@ -1,7 +1,22 @@
 # bench/NAME.cpp becomes bench_NAME, which `./dev bench NAME` builds and runs.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/(engine|simgrid)\\.cpp$")
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${source})
   target_link_libraries(bench_${name} PRIVATE collsim::studies)
 endforeach()
+add_dependencies(bench_scale collsim)
+
+# Neither the product nor its tests need these two packages.
+pkg_check_modules(benchmark QUIET IMPORTED_TARGET benchmark)
+if(benchmark_FOUND)
+  add_executable(bench_engine EXCLUDE_FROM_ALL engine.cpp)
+  target_link_libraries(bench_engine PRIVATE collsim::simulator PkgConfig::benchmark)
+endif()
+pkg_check_modules(simgrid QUIET IMPORTED_TARGET simgrid)
+if(simgrid_FOUND)
+  add_executable(bench_simgrid EXCLUDE_FROM_ALL simgrid.cpp)
+  target_link_libraries(bench_simgrid PRIVATE PkgConfig::simgrid)
+  add_dependencies(bench_scale bench_simgrid)
+endif()

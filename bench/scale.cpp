@@ -1,111 +1,284 @@
-// What a simulation costs as the cluster grows. Each row runs in a process of its own, so that its
-// CPU time and peak memory include building the cluster and planning.
-// usage: bench_scale [MOST_GPUS]
+// What `collsim` costs as a user runs it: the whole process, ranges included. It prints the tables
+// of docs/performance.md, and exits 1 if a target is missed.
+// usage: bench_scale [MOST_GPUS] [--astra-sim BINARY]... [--peer-seconds N]
 
+#include <algorithm>
 #include <cstdio>
-#include <ctime>
+#include <numeric>
 
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
+#include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/simulator.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/topology/overrides.hpp"
+#include "collsim/traces/native.hpp"
+#include "collsim/traces/write_chakra.hpp"
+#include "process.hpp"
 
 namespace collsim {
 namespace {
 
+constexpr ProcessCaps own_caps{600, 20 * GiB};
+
 struct Work {
   std::string name;
-  Call call;
-  std::string algorithm;
-  std::string split;
-  bool impaired = false;  ///< by one slow NIC and 2:1 oversubscription
-  Detail detail = Detail::stream;
+  std::string flags;  ///< of `simulate`, beside the system's
+  Call call{};        ///< what peers run, `repeats` times
+  int repeats = 0;
+  std::string topology = "dgx-h100";
 };
 
-void measure(const Work& work, int gpus) {
-  System system{.topology = load_preset("dgx-h100"),
-                .split = work.split,
-                .library = {.algorithm = work.algorithm},
-                .detail = work.detail};
-  set_node_count(system.topology, gpus / 8);
-  if (work.impaired) {
-    system.topology.fabric.oversubscription = 2;
-    system.degradations.push_back({"nic:1:0", 0.25});
-  }
-  Warnings warnings;
-  const Simulator simulator(system, warnings);
-  const Prediction prediction = simulator.simulate(simulator.prepare(work.call), shipped_profile());
-  const double seconds = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  fmt::print("{:>8.3f} {:>9} {:>9} {:>10}", seconds, usage.ru_maxrss / KiB, prediction.events,
-             format_duration(prediction.time));
-  if (work.detail == Detail::chunk) {
-    const int transfers = expand(simulator.plan(work.call).schedule, work.call, gpus).size();
-    fmt::print("  {:.2f} million transfers a second", transfers / seconds / 1e6);
-  }
+struct Row {
+  Work work;
+  int gpus;
+  double target_seconds = 0;  ///< 0 is none
+  Bytes target_memory = 0;
+};
+
+Trace repeated(const Call& call, int repeats, int ranks) {
+  std::vector<int> all(ranks);
+  std::iota(all.begin(), all.end(), 0);
+  const Operation operation{.kind = OperationKind::collective,
+                            .communication = {.collective = call.collective, .size = call.size}};
+  return {
+      .ranks = ranks,
+      .groups = {{"all", {all}}},
+      .programs = {
+          {.ranks = all, .streams = {{"main"}}, .operations = std::vector(repeats, operation)}}};
 }
 
-bool print_row(const Work& work, int gpus) {
-  fmt::print("{:<38} {:>8} ", work.name, gpus);
-  std::fflush(stdout);
-  if (fork() == 0) {
-    int status = 0;
-    try {
-      measure(work, gpus);
-    } catch (const InputError& error) {
-      fmt::print("{}", error.what());
-      status = 1;
-    }
-    std::fflush(stdout);
-    _exit(status);
-  }
-  int status = 1;
-  wait(&status);
-  fmt::print("\n");
-  return status == 0;
+std::string cost_text(const ProcessCost& cost) {
+  if (!cost.failure.empty()) return cost.failure;
+  return fmt::format("{:.3f} s, {} MiB", cost.cpu_seconds, cost.memory / MiB);
 }
 
-bool print_table(int largest) {
-  using enum Collective;
-  const Call large{all_reduce, GiB};
-  const std::vector<Work> works{
-      {"1 GiB ring all-reduce", large, "ring"},
-      {"  impaired", large, "ring", "", true},
-      {"256 MiB all-to-all", {alltoall, 256 * MiB}},
-      {"  impaired", {alltoall, 256 * MiB}, "", "", true},
-      {"1 GiB tree all-reduce", large, "tree"},
-      {"1 GiB NVLS tree all-reduce", large, "nvls_tree"},
-      {"256 MiB gather", {gather, 256 * MiB}},
-      {"256 MiB scatter", {scatter, 256 * MiB}},
-      {"256 MiB PAT all-gather on each rail", {all_gather, 256 * MiB}, "pat", "rail"},
-      {"1 GiB all-reduce in each node", large, "", "node"}};
-  fmt::print("{:<38} {:>8} {:>8} {:>9} {:>9} {:>10}\n", "work", "GPUs", "CPU s", "peak MiB",
-             "events", "predicted");
-  bool ran = true;
-  for (const Work& work : works) {
-    for (const int gpus : {1'024, 4'096, 16'384, 131'072, 1'048'576}) {
-      if (gpus <= largest) ran &= print_row(work, gpus);
+class Benchmark {
+ public:
+  explicit Benchmark(std::span<char*> words)
+      : programs_(std::filesystem::canonical(words.front()).parent_path()) {
+    for (std::size_t i = 1; i < words.size(); ++i) {
+      const std::string_view word = words[i];
+      if (word == "--astra-sim" && i + 1 < words.size()) {
+        astra_sims_.push_back(std::filesystem::canonical(words[++i]));
+      } else if (word == "--peer-seconds" && i + 1 < words.size()) {
+        peer_caps_.cpu_seconds = parse_count(words[++i], word, 0, 86'400);
+      } else {
+        most_gpus_ = parse_count(word, "the most GPUs", 1, most_gpus);
+      }
     }
   }
-  ran &= print_row({"1 GiB ring all-reduce, chunk detail", large, "ring", "", false, Detail::chunk},
-                   128);
-  return ran;
-}
+
+  bool run() {
+    using enum Collective;
+    const ScratchFolder scratch;
+    const std::string large = "--collective all_reduce --size 1G";
+    const Work ring{"1 GiB ring all-reduce", large + " --algorithm ring", {all_reduce, GiB}, 1};
+    const Work exchange{
+        "256 MiB all-to-all", "--collective alltoall --size 256M", {alltoall, 256 * MiB}, 1};
+    const Work usual{"1 GiB all-reduce, NCCL's pick", large};
+    const Work tree{"1 GiB tree all-reduce", large + " --algorithm tree"};
+    const std::vector<Row> targets{{ring, 1'024, 0.04},
+                                   {ring, 4'096, 0.15, 100 * MiB},
+                                   {ring, 16'384, 0.5},
+                                   {ring, 131'072, 4, 1536 * MiB},
+                                   {ring, 1'048'576, 40, 12 * GiB},
+                                   {exchange, 1'024, 0.05},
+                                   {exchange, 4'096, 0.25},
+                                   {many_calls(1'000), 256, 0.3},
+                                   {dense_step(), 16'384, 10, 2 * GiB}};
+    const std::vector<double> seconds = print_rows(targets);
+    print_rows({{{"Start-up: 8 bytes on one node", "--collective all_reduce --size 8"}, 8},
+                {usual, 131'072},
+                {usual, 1'048'576},
+                {tree, 131'072},
+                {{"1 GiB all-reduce in each node", large + " --split node"}, 131'072},
+                {{"256 MiB PAT all-gather on each rail",
+                  "--collective all_gather --size 256M --algorithm pat --split rail"},
+                 16'384},
+                {{"256 MiB all-to-all under HCCL", exchange.flags, {}, 0, "ascend-910b"}, 16'384}});
+    fmt::print("| Ten times | From | Time | Memory |\n|---|---|---|---|\n");
+    for (const Work& work : {ring, exchange}) print_growth({work, 12'800}, {work, 128'000});
+    for (const Work& work : {usual, tree}) print_growth({work, 2'400}, {work, 24'000});
+    print_growth({many_calls(10'000), 256}, {many_calls(100'000), 256});
+    print_chunk_rate(ring);
+    if (peer_caps_.cpu_seconds > 0) print_peers(targets, seconds);
+    return holds_;
+  }
+
+ private:
+  static Work many_calls(int count) {
+    const Call call{Collective::all_reduce, 25 * MiB};
+    const std::string file = fmt::format("calls{}.json", count);
+    write_file(file, write_trace(repeated(call, count, 256)));
+    return {fmt::format("{} all-reduces of 25 MiB", count), "--trace " + file, call, count};
+  }
+
+  Work dense_step() const {
+    const ProcessCost cost = collsim(
+        "trace generate --layers 128 --hidden 16384 --heads 128 --kv-heads 8 --ffn 53248 --vocab "
+        "128256 --tp 8 --pp 16 --dp 128 --sequence-length 8192 -o dense.json");
+    if (!cost.failure.empty()) throw RuntimeFailure("generating the step " + cost.failure);
+    return {"A step of a 405B dense model", "--trace dense.json"};
+  }
+
+  /// A quick command runs three times, and the least counts.
+  ProcessCost collsim(const std::string& command) const {
+    std::vector<std::string> words{programs_ / "collsim"};
+    for (const std::string_view word : split(command)) words.emplace_back(word);
+    ProcessCost cost = run_process(words, own_caps);
+    for (int again = 0; again < 2 && cost.cpu_seconds < 1; ++again)
+      cost.cpu_seconds = std::min(cost.cpu_seconds, run_process(words, own_caps).cpu_seconds);
+    check_stop();
+    return cost;
+  }
+
+  ProcessCost simulate(const Row& row, bool impaired) const {
+    const int nodes = row.gpus / 8;
+    const std::string faults =
+        fmt::format("--degrade nic:{}:3=0.25 --set fabric.oversubscription=2", nodes / 3);
+    return collsim(fmt::format("simulate --json --topology {} --nodes {} {} {}", row.work.topology,
+                               nodes, row.work.flags, impaired ? faults : ""));
+  }
+
+  std::string verdict(bool holds) {
+    holds_ &= holds;
+    return holds ? "" : " MISSED";
+  }
+
+  /// Returns each healthy row's CPU seconds.
+  std::vector<double> print_rows(const std::vector<Row>& rows) {
+    fmt::print("| Work | GPUs | Target | Healthy | Events | Slow NIC, 2:1 | Events |\n");
+    fmt::print("|---|---|---|---|---|---|---|\n");
+    std::vector<double> seconds(rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const Row& row = rows[i];
+      if (row.gpus > most_gpus_) continue;
+      fmt::print("| {} | {} | {}{} |", row.work.name, row.gpus,
+                 row.target_seconds > 0 ? fmt::format("{} s", row.target_seconds) : "",
+                 row.target_memory > 0 ? ", " + format_size(row.target_memory) : "");
+      for (const int allowance : {1, 2}) {
+        const ProcessCost cost = simulate(row, allowance > 1);
+        if (allowance == 1) seconds[i] = cost.cpu_seconds;
+        const bool holds =
+            cost.failure.empty() &&
+            (row.target_seconds == 0 || cost.cpu_seconds <= allowance * row.target_seconds) &&
+            (row.target_memory == 0 || cost.memory <= allowance * row.target_memory);
+        const std::size_t key = cost.output.rfind("\"events\":");
+        fmt::print(" {}{} | {} |", cost_text(cost), verdict(holds),
+                   key == std::string::npos
+                       ? ""
+                       : split(std::string_view(cost.output).substr(key, 40), " :,\n}").at(1));
+      }
+      fmt::print("\n");
+    }
+    fmt::print("\n");
+    return seconds;
+  }
+
+  void print_growth(const Row& small, const Row& large) {
+    if (large.gpus > most_gpus_) return;
+    const ProcessCost before = simulate(small, true);
+    const ProcessCost after = simulate(large, true);
+    const double time = after.cpu_seconds / before.cpu_seconds;
+    const double memory = static_cast<double>(after.memory) / static_cast<double>(before.memory);
+    fmt::print("| The {} | {} on {} GPUs | {:.1f}{} | {:.1f}{} |\n",
+               small.gpus < large.gpus ? "GPUs" : "operations", small.work.name, small.gpus, time,
+               verdict(time <= 13 && before.failure.empty() && after.failure.empty()), memory,
+               verdict(memory <= 13));
+  }
+
+  /// The prediction and the two ends of its range are a simulation each.
+  void print_chunk_rate(Work ring) {
+    constexpr int gpus = 128;
+    ring.flags += " --detail chunk";
+    System system{.topology = load_preset(ring.topology), .library = {.algorithm = "ring"}};
+    set_node_count(system.topology, gpus / 8);
+    Warnings warnings;
+    const Simulator simulator(system, warnings);
+    const int transfers = expand(simulator.plan(ring.call).schedule, ring.call, gpus).size();
+    fmt::print("\nChunk detail, {} on {} GPUs, three simulations of {} transfers:\n", ring.name,
+               gpus, transfers);
+    for (const int allowance : {1, 2}) {
+      const ProcessCost cost = simulate({ring, gpus}, allowance > 1);
+      const double millions = 3e-6 * transfers / cost.cpu_seconds;
+      fmt::print("- {}: {}, {:.1f} million transfers a second{}\n",
+                 allowance > 1 ? "slow NIC, 2:1" : "healthy", cost_text(cost), millions,
+                 verdict(cost.failure.empty() && allowance * millions >= 2));
+    }
+  }
+
+  ProcessCost astra_sim(const std::string& binary, const Row& row) const {
+    Warnings warnings;
+    write_chakra(repeated(row.work.call, row.work.repeats, row.gpus), "workload", warnings);
+    // The backend with congestion takes only one dimension.
+    write_file("network.yml", fmt::format("topology: [ Switch ]\nnpus_count: [ {} ]\n"
+                                          "bandwidth: [ 50.0 ]\nlatency: [ 1000.0 ]\n",
+                                          row.gpus));
+    write_file("memory.json", R"({"memory-type": "NO_MEMORY_EXPANSION"})");
+    write_file("system.json", R"({
+      "scheduling-policy": "FIFO", "endpoint-delay": 10, "local-mem-bw": 3350,
+      "preferred-dataset-splits": 1, "active-chunks-per-dimension": 1,
+      "collective-optimization": "baseline",
+      "all-reduce-implementation": ["ring"], "all-gather-implementation": ["ring"],
+      "reduce-scatter-implementation": ["ring"], "all-to-all-implementation": ["direct"]})");
+    return run_process(
+        {binary, "--workload-configuration=workload", "--system-configuration=system.json",
+         "--network-configuration=network.yml", "--remote-memory-configuration=memory.json"},
+        peer_caps_);
+  }
+
+  /// A peer that cannot finish a work is not asked to do it on more GPUs.
+  void print_peers(const std::vector<Row>& rows, const std::vector<double>& own_seconds) {
+    const std::string simgrid = programs_ / "bench_simgrid";
+    std::vector<std::string> peers = astra_sims_;
+    if (std::filesystem::exists(simgrid)) {
+      peers.insert(peers.begin(), simgrid);
+    } else {
+      fmt::print("\nSimGrid is left out. Install libsimgrid-dev, and configure again.\n");
+    }
+    fmt::print("\n| Peer | Work | GPUs | Cost | Times collsim's |\n|---|---|---|---|---|\n");
+    for (const std::string& peer : peers) {
+      std::string beyond_it;
+      for (std::size_t i = 0; i < rows.size(); ++i) {
+        const auto& [work, gpus, seconds, memory] = rows[i];
+        if (gpus > std::min(most_gpus_, 16'384) || work.repeats == 0 || work.name == beyond_it ||
+            (peer == simgrid && work.repeats > 1)) {
+          continue;
+        }
+        ProcessCost cost = peer != simgrid
+                               ? astra_sim(peer, rows[i])
+                               : run_process({peer, std::string(name_of(work.call.collective)),
+                                              std::to_string(gpus), std::to_string(work.call.size)},
+                                             peer_caps_);
+        check_stop();
+        if (cost.failure.empty() && !contains(cost.output, "finished,"))
+          cost.failure = "ended without a result";
+        if (!cost.failure.empty()) beyond_it = work.name;
+        const double ratio = cost.cpu_seconds / own_seconds[i];
+        fmt::print("| {} | {} | {} | {} | {}{:.0f}{} |\n",
+                   peer == simgrid ? "SimGrid" : std::filesystem::path(peer).filename().string(),
+                   work.name, gpus, cost_text(cost), cost.failure.empty() ? "" : "over ", ratio,
+                   verdict(peer != simgrid || i > 0 || ratio > 100));
+      }
+    }
+  }
+
+  std::filesystem::path programs_;
+  int most_gpus_ = 131'072;
+  std::vector<std::string> astra_sims_;
+  ProcessCaps peer_caps_{60, 8 * GiB};
+  bool holds_ = true;
+};
 
 }  // namespace
 }  // namespace collsim
 
 int main(int argc, char** argv) try {
-  const int largest =
-      argc > 1 ? collsim::parse_count(argv[1], "the most GPUs", 1, collsim::most_gpus) : 131'072;
-  return collsim::print_table(largest) ? 0 : 1;
+  std::setvbuf(stdout, nullptr, _IONBF, 0);
+  collsim::stop_on_ctrl_c();
+  const collsim::Uninterrupted until_the_scratch_folder_is_gone;
+  return collsim::Benchmark({argv, argv + argc}).run() ? 0 : 1;
 } catch (const std::exception& error) {
-  std::fputs(error.what(), stderr);
-  std::fputs("\n", stderr);
+  std::fprintf(stderr, "%s\n", error.what());
   return 2;
 }
