@@ -40,6 +40,13 @@ TEST(Sensitivity, UplinksMatterWhereTheyAreFew) {
   EXPECT_NEAR(savings.at("fabric.oversubscription"), 0.5, 0.02);
 }
 
+TEST(Sensitivity, SoDoTheLinksOfAThinTorus) {
+  auto savings =
+      savings_of(setup_of("dgx-a100", 4, {"fabric.kind=torus", "fabric.oversubscription=16"}),
+                 {{{Collective::alltoall, 4 * GiB}}});
+  EXPECT_NEAR(savings.at("fabric.bandwidth"), 0.5, 0.02);
+}
+
 TEST(Sensitivity, AStepGainsOnlyInItsTransit) {
   // 1.875 GiB leave each node at just under 3.125 GB/s: about as long as the compute.
   auto setup = setup_of("dgx-a100", 2, {"nic.bandwidth=25Gb/s", "nic.count=1"});

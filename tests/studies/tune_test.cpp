@@ -62,6 +62,17 @@ TEST(Tune, KeepsToWhatTheEnvironmentAllows) {
               RefusesWith("asks no tuner"));
 }
 
+TEST(Tune, SaysWhichReleaseItAssumesForASitesProfile) {
+  Profile profile = shipped_profile();
+  profile.is_of_one_site = true;
+  const std::vector<Call> calls{{Collective::all_reduce, KiB}};
+  Warnings warnings;
+  tune(alps_of_four_nodes().system(), calls, profile, warnings);
+  EXPECT_THAT(warnings, ::testing::IsEmpty());
+  tune(setup_of("gh200-quad", 4).system(), calls, profile, warnings);
+  EXPECT_THAT(warnings, ::testing::ElementsAre(::testing::HasSubstr("Taking nccl@2.27")));
+}
+
 TEST(TunerFile, ChangesTheTunedSizeAndLeavesNoCallOnOneChannel) {
   const auto setup = alps_of_four_nodes();
   const Tuning tuning = tuned_at(setup, {MiB}, shipped_profile(), Collective::all_gather);

@@ -64,9 +64,9 @@ void say_how_it_went(const SweepResult& result, Shard shard, Warnings& warnings)
                                     result.resumed, all));
   }
   if (shard.count > 1 && all > 0 && result.resumed == 0 && result.simulated == all) {
-    warn_once(warnings, fmt::format("none of the other {} did any work, so this one did it all. "
-                                    "Give --journal a folder that all of them share",
-                                    counted(shard.count - 1, "shard")));
+    warn_once(warnings,
+              "no other shard finished anything in time, so this one did all the work. Do they all "
+              "share the folder of --journal?");
   }
 }
 

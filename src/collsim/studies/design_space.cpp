@@ -52,8 +52,6 @@ void add_setup(const Setup& setup, Digest& digest) {
   digest.add(write_topology_json(setup.topology), setup.nodes, setup.gpus_per_node, setup.split,
              library.library, library.protocol, library.channels, setup.launch.has_value(),
              setup.launch.value_or(Launch::process), setup.detail, setup.placement.rule);
-  const Fabric& fabric = setup.topology.fabric;
-  digest.add(fabric.kind, fabric.routing, fabric.queue_pairs, fabric.seed);
   digest.add_name(library.algorithm);
   for (const auto& [variable, value] : library.settings) digest.add("set", variable, value);
   for (const std::string& host : setup.placement.hosts) digest.add("host", host);

@@ -130,6 +130,13 @@ Tuning tune(const System& system, std::span<const Call> calls, const Profile& pr
   Tuning tuning{system.topology.name, library_of(system, cluster), group.ranks(),
                 group.site_count()};
   check_tunable(calls, tuning.library);
+  if (profile.is_of_one_site && profile.library.empty() && system.library.version().empty() &&
+      !tuning.library.version().empty()) {
+    warn_once(warnings,
+              fmt::format("the profile does not say which release it was measured with, and picks "
+                          "change between releases. Taking {}; --library says otherwise",
+                          tuning.library.library));
+  }
 
   const WaySearch search(timer, group, tuning.library, profile);
   tuning.calls.resize(calls.size());

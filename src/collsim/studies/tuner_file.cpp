@@ -43,7 +43,7 @@ std::string write_tuner_file(const Tuning& tuning, Warnings& warnings) {
       tuner_comment(fmt::format("Predicted by collsim for {} on {}, {}", tuning.library.library,
                                 counted(tuning.ranks, "rank"), tuning.topology)) +
       "# For NCCL's example tuner plugin, which finds it through NCCL_TUNER_CONFIG_FILE.\n"
-      "# Build it from NCCL 2.30 or later: earlier ones take NCCL's cost table for pointers.\n"
+      "# Before NCCL 2.30 it takes the cost table for pointers: use a later one, or correct that.\n"
       "# As shipped, that plugin runs any call that no row matches on ONE channel. Append a file\n"
       "# for each other communicator of the job, or make its `*nChannels = 1` a 0.\n"
       "# Channels of 0 are NCCL's own count. The first row that NCCL can run holds.\n";
