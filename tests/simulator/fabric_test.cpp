@@ -1,5 +1,8 @@
+#include <numeric>
 #include <random>
 
+#include "collsim/simulator/workload/step.hpp"
+#include "collsim/traces/generate/transformer_step.hpp"
 #include "simulator/systems.hpp"
 
 namespace collsim {
@@ -186,6 +189,94 @@ TEST(Neighbours, SlowEachOtherOnlyWhereTheyShareUplinks) {
   EXPECT_THAT(slowdowns(), ::testing::ElementsAre(DoubleNear(2, 0.02), DoubleNear(2, 0.02)));
   EXPECT_THAT(simulator_of(system).predict(huge_alltoall).bottleneck,
               ::testing::HasSubstr("uplinks"));
+}
+
+/// Every rank of the system makes the call so many times.
+Step step_repeating(const System& system, const Call& call, int times) {
+  std::vector<int> ranks(system.topology.gpu_count());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  const Operation operation{.kind = OperationKind::collective,
+                            .communication = {0, call.collective, call.size}};
+  const Trace trace{
+      .ranks = static_cast<int>(ranks.size()),
+      .groups = {{"world", {ranks}}},
+      .programs = {
+          {.ranks = ranks, .streams = {{"only"}}, .operations = std::vector(times, operation)}}};
+  Warnings warnings;
+  return simulate_step(trace, system, ideal_profile(), {}, warnings);
+}
+
+TEST(Faults, InAStepSlowTheCallUnderWayAndAllLaterOnes) {
+  System system = system_of("dgx-h100", 4, 0, "ring");
+  const double call = wire_seconds(system, huge_all_reduce);
+  system.degradations = {{"nic:1:3", 0.5, Seconds(1.5 * call)}};
+  EXPECT_NEAR(step_repeating(system, huge_all_reduce, 4).total.count() / call, 1.5 + 2 * 2.5, 0.02);
+  system.degradations.clear();
+  system.failures = {{"nic:1:3", Seconds(1.5 * call)}};
+  EXPECT_NEAR(step_repeating(system, huge_all_reduce, 4).total.count() / call, 1.5 + 2.5 * 8 / 7,
+              0.02);
+}
+
+TEST(Neighbours, SlowAStepAndAreSlowedWhileItCommunicates) {
+  System system = on_fabric(system_of("dgx-h100", 8), "nodes_per_group=4 oversubscription=8");
+  system.placement.rule = NodePlacement::Rule::spread;
+  system.neighbours = {{8, Collective::alltoall, GiB}};
+  const Step step = step_repeating(system, huge_alltoall, 2);
+  ASSERT_EQ(step.jobs.size(), 2);
+  EXPECT_EQ(step.jobs[0].shared, step.total);
+  for (const JobShare& job : step.jobs) EXPECT_NEAR(job.shared / job.alone, 2, 0.02);
+}
+
+TEST(Fabrics, FoldingAStepChangesNothingWithFaultsAndNeighbours) {
+  const Trace trace = generate_step(ModelShape{.layers = 2, .hidden = 4096, .heads = 8}.completed(),
+                                    {.data = 8, .tensor = 2, .pipeline = 2, .micro_batches = 2});
+  for (const char* fabric :
+       {"tiers=3 groups_per_pod=2", "routing=ecmp", "kind=tor nodes_per_group=8", "kind=torus"}) {
+    System system = on_fabric(
+        on_fabric(system_of("gh200-quad", 8), "nodes_per_group=2 oversubscription=2"), fabric);
+    system.placement.rule = NodePlacement::Rule::spread;
+    system.neighbours = {{3, Collective::alltoall, GiB}};
+    system.failures = {{"nic:2:3", Seconds(0.01)}};
+    Warnings warnings;
+    const Step folded = simulate_step(trace, system, plain_profile(), {}, warnings);
+    const Step plain = simulate_step(trace, system, plain_profile(), {.folds = false}, warnings);
+    for (int rank = 0; rank < trace.ranks; ++rank)
+      EXPECT_NEAR(folded.ranks[folded.alike_of[rank]].end / plain.ranks[rank].end, 1, 1e-6)
+          << fabric;
+    EXPECT_NEAR(folded.jobs[1].shared / plain.jobs[1].shared, 1, 1e-6) << fabric;
+    EXPECT_GT(folded.jobs[0].shared, folded.jobs[0].alone) << fabric;
+  }
+}
+
+// Communicators of one shape are priced once, and their loads shifted onto each one's own links.
+TEST(Fabrics, EachPairInAStepTakesWhatItWouldAlone) {
+  for (const char* fabric : {"tiers=3 groups_per_pod=2 core_oversubscription=8", "kind=tor",
+                             "kind=rail-only", "kind=torus"}) {
+    System system = on_fabric(
+        on_fabric(system_of("gh200-quad", 8, 1), "nodes_per_group=2 oversubscription=4"), fabric);
+    system.degradations = {
+        {is_fat_tree(system.topology.fabric.kind) ? "leaf:1:0" : "switch:3", 0.5}};
+    Trace trace{.ranks = 8, .programs = {{.ranks = {0}, .streams = {{"only"}}}}};
+    for (int peer = 1; peer < 8; ++peer) {
+      const Operation call{.kind = OperationKind::collective,
+                           .communication = {peer - 1, Collective::broadcast, GiB}};
+      trace.groups.push_back({std::to_string(peer), {{0, peer}}});
+      trace.programs.front().operations.push_back(call);
+      trace.programs.push_back({.ranks = {peer}, .streams = {{"only"}}, .operations = {call}});
+    }
+    Warnings warnings;
+    const Step step = simulate_step(trace, system, ideal_profile(), {}, warnings);
+    ASSERT_EQ(step.calls.size(), 7);
+    for (const StepCall& call : step.calls) {
+      System pair = system;
+      set_node_count(pair.topology, 2);
+      pair.topology.fabric.nodes = 8;
+      pair.placement =
+          parse_placement(fmt::format("0,{}", step.parties[call.parties].members[0][1]));
+      EXPECT_NEAR(call.transit.count() / wire_seconds(pair, {Collective::broadcast, GiB}), 1, 1e-6)
+          << fabric;
+    }
+  }
 }
 
 }  // namespace

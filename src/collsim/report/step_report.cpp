@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "collsim/core/text.hpp"
+#include "collsim/report/jobs_report.hpp"
 #include "collsim/report/step_reports.hpp"
 
 namespace collsim {
@@ -260,6 +261,7 @@ Report report_step(const Step& step, const Step* unchanged) {
   show(path_summary_table(step), "part");
   report.tables.push_back(path_table(step));
   show(busy_links_table(step), "link");
+  add_jobs(report, step.jobs);
   return report;
 }
 

@@ -67,6 +67,25 @@ ActivityId Engine::add_like(ActivityId model) {
   return static_cast<ActivityId>(states_.size()) - 1;
 }
 
+ActivityId Engine::add_endless(const Activity& activity) {
+  ensure(activity.shortest > Seconds() && activity.latency == Seconds(),
+         "endless work needs a pace");
+  ++finished_;
+  return endless_.emplace_back(add(activity));
+}
+
+bool Engine::is_endless(ActivityId id) const {
+  return std::ranges::binary_search(endless_, id);
+}
+
+double Engine::repetitions(ActivityId endless) const {
+  const State& state = states_[endless];
+  if (state.run < 0) return 0;
+  Run run = runs_[state.run];
+  catch_up(run);
+  return 1 - run.work_left / kinds_[state.kind].work;
+}
+
 void Engine::depend(ActivityId later, ActivityId earlier, Seconds lag) {
   int& first = states_[earlier].first_successor;
   successors_.push_back({later, first, to_ticks(lag)});
@@ -356,8 +375,8 @@ void Engine::share_with(int run) {
 }
 
 void Engine::catch_up(Run& run) const {
-  run.work_left =
-      std::max(0.0, run.work_left - run.rate * Seconds(events_.now() - run.since).count());
+  run.work_left -= run.rate * Seconds(events_.now() - run.since).count();
+  if (run.work_left < 0 && !is_endless(run.activity)) run.work_left = 0;
   run.since = events_.now();
 }
 
@@ -366,8 +385,9 @@ void Engine::set_rate(Run& run, double rate) {
   if (std::abs(rate - run.rate) <= 1e-12 * rate) return;
   catch_up(run);
   run.rate = rate;
-  states_[run.activity].time =
-      rate > 0 ? schedule(run.activity, to_ticks(Seconds(run.work_left / rate))) : Ticks::max();
+  states_[run.activity].time = rate > 0 && !is_endless(run.activity)
+                                   ? schedule(run.activity, to_ticks(Seconds(run.work_left / rate)))
+                                   : Ticks::max();
 }
 
 void Engine::report_unfinished(const std::function<std::string(ActivityId)>& name) const {

@@ -43,6 +43,11 @@ class Engine {
   ActivityId add(const Activity& activity);
   /// Another with the latency, work and demands of `model`, which are then stored only once.
   ActivityId add_like(ActivityId model);
+  /// One that repeats its work from the start until all others have finished. It has no
+  /// dependencies.
+  ActivityId add_endless(const Activity& activity);
+  /// How often such a one has done its work.
+  double repetitions(ActivityId endless) const;
   /// `later` is not ready until `lag` after `earlier` has finished.
   void depend(ActivityId later, ActivityId earlier, Seconds lag = {});
   /// Takes part of a resource's capacity away from when `from` finishes until `until` does, which
@@ -146,6 +151,7 @@ class Engine {
   void mark(int run);
   void share();
   void share_with(int run);
+  bool is_endless(ActivityId id) const;
   void catch_up(Run& run) const;
   void set_rate(Run& run, double rate);
   void report_unfinished(const std::function<std::string(ActivityId)>& name) const;
@@ -162,6 +168,7 @@ class Engine {
   std::vector<bool> changes_holds_;       ///< by activity
   std::vector<Holding> holdings_;         ///< by resource, up to the last one that is ever held
   std::vector<TimedChange> changes_;
+  std::vector<ActivityId> endless_;
   EventQueue events_;  ///< of activities, and of ~n for change n
 
   std::vector<Run> runs_;

@@ -1,14 +1,13 @@
-// A call is one activity, with its time alone as its shortest and its loads as its demands. It
-// waits for an arrival on each member, which holds SMs from then until the call ends. Each device
-// stream sees the GPU's SMs as a resource of its own, so that calls slow compute, and compute of
-// known duration does not slow other compute.
+// A call waits for an arrival on each member, which holds SMs from then until the call ends. Each
+// device stream sees the GPU's SMs as a resource of its own, so that calls slow compute, and
+// compute of known duration does not slow other compute.
 
 #include "collsim/simulator/workload/execution.hpp"
 
 #include <algorithm>
 #include <set>
 
-#include "collsim/simulator/engine/engine.hpp"
+#include "collsim/simulator/workload/call_activities.hpp"
 
 namespace collsim::workload {
 namespace {
@@ -49,21 +48,26 @@ std::vector<Unit> units_of(const Program& program) {
 
 class Execution {
  public:
-  Execution(const Folding& folding, const CallPricer& pricer, Step& step)
+  Execution(const Folding& folding, const std::deque<Epoch>& epochs, Step& step)
       : folding_(folding),
-        pricer_(pricer),
+        first_(epochs.front()),
+        pricer_(first_.pricer),
         step_(step),
         trace_(*step.trace),
         engine_(capacities()),
+        calls_(folding, epochs, engine_),
         origin_(std::ranges::min(trace_.programs, {}, &Program::start).start) {}
 
-  void run() {
+  void run(Company company) {
     for (int p = 0; p < std::ssize(folding_.parties); ++p) add_calls(p);
+    if (company == Company::neighbours) calls_.add_neighbours();
     for (const Program& program : trace_.programs) units_.push_back(units_of(program));
     for (int r = 0; r < std::ssize(step_.ranks); ++r) add_program(r);
     engine_.run([&](ActivityId id) { return describe(id); });
     step_.events = engine_.event_count();
     for (int r = 0; r < std::ssize(step_.ranks); ++r) read_times(r);
+    step_.jobs =
+        calls_.neighbour_shares(std::ranges::max_element(step_.ranks, {}, &AlikeRanks::end)->end);
     for (int c = 0; c < std::ssize(step_.calls); ++c) {
       StepCall& call = step_.calls[c];
       call.transit = Seconds(engine_.finish_time(c)) - call.wait;
@@ -93,45 +97,12 @@ class Execution {
     return all;
   }
 
-  /// What all the alike parties take from each class of links.
-  std::vector<Demand> demands_of(const CallPrice& price, int parties) const {
-    std::map<ResourceId, double> amounts;
-    for (const auto& [local, amount] : price.loads) {
-      const LinkId link = pricer_.link_of(folding_.parties[parties]->placement, local);
-      amounts[folding_.class_of_link[link]] += amount;
-    }
-    const auto copies = static_cast<double>(step_.parties[parties].members.size());
-    std::vector<Demand> demands;
-    demands.reserve(amounts.size());
-    for (const auto& [links, amount] : amounts) demands.push_back({links, amount * copies});
-    return demands;
-  }
-
   /// Calls come first, so that a call's number is its activity's.
   void add_calls(int parties) {
-    const Party& party = *folding_.parties[parties];
+    const Party& party = first_.parties[folding_.parties[parties]];
     const Tariff& tariff = *party.tariff;
     const auto first = static_cast<int>(step_.calls.size());
-    std::map<const CallPrice*, std::pair<std::vector<Demand>, double>> known;
-    for (std::size_t k = 0; k < tariff.calls.size(); ++k) {
-      const TraceCall& call = tariff.calls[k];
-      const CallPrice& price = *tariff.prices[k];
-      step_.calls.push_back({&call, parties, tariff.prices[k], Seconds::max(), -Seconds::max()});
-      const bool lacks_size = !call.size && call.kind != OperationKind::barrier;
-      if (call.measured_transit && (step_.has_measured_transit || lacks_size)) {
-        engine_.add({.latency = *call.measured_transit});
-        continue;
-      }
-      const auto [entry, is_new] = known.try_emplace(&price);
-      auto& [demands, work] = entry->second;
-      if (is_new) {
-        demands = demands_of(price, parties);
-        // Sharing by the busiest link's bytes gives equal collectives equal parts of it.
-        work = 1;
-        for (const Demand& load : price.loads) work = std::max(work, load.amount);
-      }
-      engine_.add({price.startup, work, price.time - price.startup, demands});
-    }
+    calls_.add_calls(parties, step_);
     std::set<std::pair<int, bool>> seen;
     for (std::size_t place = 0; place < party.ranks.size(); ++place) {
       const int alike = step_.alike_of[party.ranks[place]];
@@ -244,11 +215,13 @@ class Execution {
   }
 
   const Folding& folding_;
+  const Epoch& first_;
   const CallPricer& pricer_;
   Step& step_;
   const Trace& trace_;
   std::vector<ResourceId> first_stream_;  ///< of each of the alike ranks
   Engine engine_;
+  CallActivities calls_;
   Seconds origin_;
   std::vector<std::vector<Unit>> units_;       ///< by program
   std::vector<std::vector<ActivityId>> ends_;  ///< by alike ranks and operation
@@ -256,8 +229,8 @@ class Execution {
 
 }  // namespace
 
-void execute(const Folding& folding, const CallPricer& pricer, Step& step) {
-  Execution(folding, pricer, step).run();
+void execute(const Folding& folding, const std::deque<Epoch>& epochs, Company company, Step& step) {
+  Execution(folding, epochs, step).run(company);
 }
 
 }  // namespace collsim::workload

@@ -5,38 +5,55 @@
 namespace collsim::workload {
 namespace {
 
-/// The vertices are the ranks, then the parties, then the links.
-ColouredGraph graph_of(const std::vector<int>& programs, std::span<const Party> parties,
-                       const CallPricer& pricer) {
-  enum Kind : std::uint8_t { rank_kind, party_kind, link_kind };
+enum VertexKind : std::uint8_t { rank_vertex, party_vertex, link_vertex };
+
+void add_links(const Epoch& epoch, int first_party, ColouredGraph& graph) {
+  const auto first_link = static_cast<int>(graph.vertices.size());
+  for (int vertex = first_party; const Party& party : epoch.parties) {
+    graph.vertices[vertex] = blend(graph.vertices[vertex], party.tariff->colour);
+    for (const Tariff::Use& use : party.tariff->uses) {
+      graph.edges.push_back(
+          {vertex, first_link + epoch.pricer.link_of(party.placement, use.local), use.colour});
+    }
+    ++vertex;
+  }
+  const Colour of_epoch = blend(link_vertex, first_link);
+  for (const double capacity : epoch.pricer.cluster().capacities())
+    graph.vertices.push_back(blend(of_epoch, colour_of(capacity)));
+  for (Colour job = 0; const FabricUse& neighbour : epoch.neighbours) {
+    for (const auto& [link, amount] : neighbour.loads) {
+      Colour& colour = graph.vertices[first_link + link];
+      colour = blend(colour, blend(job, colour_of(amount)));
+    }
+    ++job;
+  }
+}
+
+/// The vertices are the ranks, then the parties, then each epoch's links.
+ColouredGraph graph_of(const std::vector<int>& programs, const std::deque<Epoch>& epochs) {
   ColouredGraph graph;
+  const Epoch& first = epochs.front();
   for (int rank = 0; rank < std::ssize(programs); ++rank) {
     graph.vertices.push_back(
-        blend(rank_kind, blend(programs[rank], pricer.multiprocessors_of(rank))));
+        blend(rank_vertex, blend(programs[rank], first.pricer.multiprocessors_of(rank))));
   }
-  const auto first_link = static_cast<int>(programs.size() + parties.size());
-  for (const Party& party : parties) {
+  for (const Party& party : first.parties) {
     const auto vertex = static_cast<int>(graph.vertices.size());
-    graph.vertices.push_back(blend(party_kind, party.tariff->colour));
+    graph.vertices.push_back(party_vertex);
     for (std::size_t place = 0; place < party.ranks.size(); ++place) {
       const int rank = party.ranks[place];
       if (programs[rank] >= 0) graph.edges.push_back({vertex, rank, party.is_pair() ? place : 0});
     }
-    for (const Tariff::Use& use : party.tariff->uses) {
-      graph.edges.push_back(
-          {vertex, first_link + pricer.link_of(party.placement, use.local), use.colour});
-    }
   }
-  for (const double capacity : pricer.cluster().capacities())
-    graph.vertices.push_back(blend(link_kind, colour_of(capacity)));
+  for (const Epoch& epoch : epochs) add_links(epoch, static_cast<int>(programs.size()), graph);
   return graph;
 }
 
 }  // namespace
 
-Folding fold(std::span<const Party> parties, const CallPricer& pricer, bool folds, Step& step) {
+Folding fold(const std::deque<Epoch>& epochs, bool folds, Step& step) {
   const std::vector<int> programs = programs_by_rank(*step.trace);
-  const ColouredGraph graph = graph_of(programs, parties, pricer);
+  const ColouredGraph graph = graph_of(programs, epochs);
   std::vector<int> classes(graph.vertices.size());
   std::iota(classes.begin(), classes.end(), 0);
   if (folds) classes = alike_vertices(graph);
@@ -50,29 +67,38 @@ Folding fold(std::span<const Party> parties, const CallPricer& pricer, bool fold
     }
     return number;
   };
+  std::size_t vertex = 0;
   step.alike_of.assign(programs.size(), -1);
-  for (int rank = 0; rank < std::ssize(programs); ++rank) {
+  for (int rank = 0; rank < std::ssize(programs); ++rank, ++vertex) {
     if (programs[rank] < 0) continue;
-    AlikeRanks& alike = step.ranks[step.alike_of[rank] = number_in(step.ranks, rank)];
+    AlikeRanks& alike = step.ranks[step.alike_of[rank] = number_in(step.ranks, vertex)];
     alike.program = programs[rank];
     alike.ranks.push_back(rank);
   }
   Folding folding;
-  const std::vector<double>& capacities = pricer.cluster().capacities();
-  folding.class_of_link.assign(capacities.size(), -1);
-  for (std::size_t p = 0; p < parties.size(); ++p) {
-    const int number = number_in(step.parties, programs.size() + p);
-    AlikeParties& alike = step.parties[number];
-    if (alike.members.empty()) folding.parties.push_back(&parties[p]);
-    alike.group = parties[p].tariff->group;
-    alike.members.push_back(parties[p].ranks);
-    for (const Tariff::Use& use : parties[p].tariff->uses) {
-      const LinkId link = pricer.link_of(parties[p].placement, use.local);
-      int& own = folding.class_of_link[link];
-      if (own >= 0) continue;
-      own = number_in(folding.capacities, programs.size() + parties.size() + link);
-      folding.capacities[own] += capacities[link];
+  for (int p = 0; const Party& party : epochs.front().parties) {
+    AlikeParties& alike = step.parties[number_in(step.parties, vertex++)];
+    if (alike.members.empty()) folding.parties.push_back(p);
+    alike.group = party.tariff->group;
+    alike.members.push_back(party.ranks);
+    ++p;
+  }
+  for (const Epoch& epoch : epochs) {
+    const std::vector<double>& capacities = epoch.pricer.cluster().capacities();
+    std::vector<int>& class_of_link = folding.class_of_link.emplace_back(capacities.size(), -1);
+    const auto add_link = [&](LinkId link) {
+      if (class_of_link[link] >= 0) return;
+      class_of_link[link] = number_in(folding.capacities, vertex + link);
+      folding.capacities[class_of_link[link]] += capacities[link];
+    };
+    for (const Party& party : epoch.parties) {
+      for (const Tariff::Use& use : party.tariff->uses)
+        add_link(epoch.pricer.link_of(party.placement, use.local));
     }
+    for (const FabricUse& neighbour : epoch.neighbours) {
+      for (const Demand& load : neighbour.loads) add_link(load.resource);
+    }
+    vertex += capacities.size();
   }
   return folding;
 }

@@ -35,6 +35,16 @@ void say_assumptions(const Step& step, Warnings& warnings) {
   }
 }
 
+void price_calls(workload::Epoch& epoch, const Step& step, const System& system,
+                 const Profile& profile, Warnings& warnings) {
+  epoch.parties = workload::list_parties(*step.trace, *step.series, epoch.pricer, epoch.tariffs);
+  epoch.pricer.check_forced_choice();
+  if (system.neighbours.empty()) return;
+  const Cluster& cluster = epoch.pricer.cluster();
+  ProfileView view(profile);
+  epoch.neighbours = Neighbours(system, cluster, warnings).price(Resources(cluster), view);
+}
+
 }  // namespace
 
 Step simulate_step(const Trace& trace, const System& system, const Profile& profile,
@@ -47,7 +57,10 @@ Step simulate_step(const Trace& trace, const System& system, const Profile& prof
   validate_trace(trace);
   if (std::ranges::all_of(trace.programs, [](const Program& one) { return one.ranks.empty(); }))
     throw InputError("the trace has no rank with a program. Give one that has");
-  workload::CallPricer pricer(system, ranks_under(trace, options.what_if), profile, warnings);
+  const int ranks = ranks_under(trace, options.what_if);
+  std::deque<workload::Epoch> epochs;
+  workload::CallPricer& pricer =
+      epochs.emplace_back(Seconds(), system, ranks, profile, warnings).pricer;
   Trace changed = trace;
   workload::undo_slowing(changed, pricer);
   changed = changed_by(std::move(changed), options.what_if, warnings);
@@ -60,13 +73,25 @@ Step simulate_step(const Trace& trace, const System& system, const Profile& prof
   step.node_of = pricer.node_of_ranks();
   step.node_of.resize(step.trace->ranks);
   step.series = std::make_shared<const std::vector<CallSeries>>(list_calls(*step.trace));
-  std::deque<workload::Tariff> tariffs;
-  const auto parties = workload::list_parties(*step.trace, *step.series, pricer, tariffs);
-  pricer.check_forced_choice();
-  workload::execute(workload::fold(parties, pricer, options.folds, step), pricer, step);
-  workload::account_for_time(step);
+  price_calls(epochs.front(), step, system, profile, warnings);
+  for (const LaterSystem& later : later_systems(system)) {
+    located({"from " + format_duration(later.from)}, [&] {
+      price_calls(epochs.emplace_back(later.from, later.system, ranks, profile, warnings), step,
+                  later.system, profile, warnings);
+    });
+  }
+  const workload::Folding folding = workload::fold(epochs, options.folds, step);
+  const auto run = [&](Step blank, workload::Company company) {
+    workload::execute(folding, epochs, company, blank);
+    workload::account_for_time(blank);
+    return blank;
+  };
+  const Seconds alone =
+      system.neighbours.empty() ? Seconds() : run(step, workload::Company::alone).total;
+  step = run(std::move(step), workload::Company::neighbours);
+  if (!step.jobs.empty()) step.jobs.insert(step.jobs.begin(), {alone, step.total, "the step"});
   step.critical_path = workload::critical_path_of(step);
-  step.busiest_links = workload::busiest_links_of(parties, pricer);
+  step.busiest_links = workload::busiest_links_of(epochs.front().parties, pricer);
   say_assumptions(step, warnings);
   return step;
 }
