@@ -132,6 +132,12 @@ TEST(Overrides, ARateIsThatOfOneLinkOrDevice) {
   EXPECT_EQ(striped.edges()[striped.port_of(striped.nics()[0])].bandwidth.GBps(), 100);
 }
 
+TEST(Overrides, AGpuModelChangesEveryGpu) {
+  const NodeType type = changed("dgx-h100", "gpu.model", "SM100").node_types.front();
+  for (const int gpu : type.devices_of(DeviceKind::gpu))
+    EXPECT_EQ(compute_capability(type.devices[gpu]), 100);
+}
+
 TEST(Overrides, RefuseBadKeysAndValues) {
   EXPECT_THAT([] { changed("dgx-h100", "nic.cuont", "4"); }, RefusesWith("mean 'nic.count'?"));
   EXPECT_THAT([] { changed("dgx-h100", "nic.count", "0"); }, RefusesWith("1 to 256"));

@@ -106,6 +106,16 @@ constexpr auto overrides = std::to_array<Override>({
      [](Topology& topology, std::string_view value) {
        change_nics(topology, [&](Device& nic) { nic.port.gpudirect = parse_switch(value); });
      }},
+    {"gpu.model",
+     [](Topology& topology, std::string_view value) {
+       for (NodeType& type : topology.node_types) {
+         for (const int gpu : type.devices_of(DeviceKind::gpu)) {
+           if (type.devices[gpu].model == core_model)
+             throw InputError("the topology has no GPU to change");
+           type.devices[gpu].model = lower(value);
+         }
+       }
+     }},
     {"nvlink.bandwidth", set_bandwidth_of<LinkKind::nvlink>},
     {"hccs.bandwidth", set_bandwidth_of<LinkKind::hccs>},
     {"xgmi.bandwidth", set_bandwidth_of<LinkKind::xgmi>},
