@@ -137,12 +137,16 @@ std::vector<BusyLink> busiest_links_of(std::span<const Party> parties, const Cal
   // Of equally busy links, such as a ring's, the first stands for all.
   std::vector<BusyLink> busiest;
   for (const auto& [negated, link] : order) {
-    if (busiest.size() == most_listed) break;
-    if (!busiest.empty() && busiest.back().busy == -negated) {
+    const Seconds busy = -negated;
+    if (!busiest.empty() && busiest.back().busy <= busy * (1 + 1e-9)) {
       ++busiest.back().equals;
-    } else {
-      busiest.push_back({cluster.name_of(link), -negated});
+      continue;
     }
+    if (busiest.size() == most_listed) break;
+    // A cable's busier direction speaks for it.
+    std::string name = cluster.name_of(link);
+    if (std::ranges::count(busiest, name, &BusyLink::name) == 0)
+      busiest.push_back({std::move(name), busy});
   }
   return busiest;
 }
