@@ -39,6 +39,7 @@ find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 
+include(cmake/toolkits.cmake)
 include(cmake/library.cmake)
 include(cmake/embed.cmake)
 add_subdirectory(src/collsim)

@@ -13,8 +13,6 @@ add_custom_target(capture_jobs)
 add_dependencies(capture_tests capture_jobs)
 
 if(TARGET collsim-capture-mpi)
-  set(MPI_CXX_SKIP_MPICXX ON)
-  find_package(MPI REQUIRED COMPONENTS CXX)
   add_executable(capture_mpi_job mpi_job.cpp)
   target_link_libraries(capture_mpi_job PRIVATE MPI::MPI_CXX)
   target_compile_options(capture_mpi_job PRIVATE -fno-sanitize=all)

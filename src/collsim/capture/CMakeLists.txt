@@ -23,15 +23,10 @@ function(collsim_capture_plugin library)
   install(TARGETS ${target} LIBRARY DESTINATION lib/collsim)
 endfunction()
 
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_CXX_FOUND)
   collsim_capture_plugin(mpi ${MPI_CXX_INCLUDE_DIRS})
 endif()
 
-find_package(CUDAToolkit QUIET)
-find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_HOME
-          PATH_SUFFIXES include)
 if(CUDAToolkit_FOUND AND NCCL_INCLUDE_DIR)
   collsim_capture_plugin(nccl ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 endif()

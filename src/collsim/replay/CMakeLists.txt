@@ -31,19 +31,12 @@ function(collsim_replay_backend name)
   install(TARGETS collsim-replay-${name} DESTINATION libexec/collsim)
 endfunction()
 
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI QUIET COMPONENTS CXX)
 if(MPI_FOUND)
   collsim_replay_library(replay_mpi mpi)
   target_link_libraries(collsim_replay_mpi PUBLIC collsim::replay_worker MPI::MPI_CXX)
   collsim_replay_backend(mpi)
 endif()
 
-find_package(CUDAToolkit 11.4 QUIET)
-find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_HOME
-          PATH_SUFFIXES include)
-find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR} ENV NCCL_HOME
-             PATH_SUFFIXES lib)
 if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
   # It links neither CUDA nor NCCL, so that the tests can put a double in their place.
   collsim_replay_library(replay_nccl nccl)
