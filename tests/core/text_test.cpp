@@ -26,6 +26,11 @@ TEST(Text, QuotesAreShortAndPrintable) {
   EXPECT_EQ(quote(std::string(100, 'x')), "'" + std::string(60, 'x') + "...'");
 }
 
+TEST(Text, PrintableKeepsLettersAndDropsWhatSteers) {
+  EXPECT_EQ(printable("节点 é\u009b\x1b[2J"), "节点 é??[2J");
+  EXPECT_EQ(printable("a\xff"), "a\uFFFD");
+}
+
 TEST(Statistics, QuantilesInterpolate) {
   EXPECT_EQ(median({4, 1, 3, 2}), 2.5);
   EXPECT_EQ(quantile({0, 10}, 0.9), 9);

@@ -14,8 +14,16 @@
 namespace collsim {
 namespace {
 
+namespace fs = std::filesystem;
+
 std::string last_error() {
   return std::generic_category().message(errno);
+}
+
+/// A device or a pipe must be written to, not replaced.
+bool is_written_in_place(const std::string& path) {
+  std::error_code absent;
+  return fs::exists(path, absent) && !fs::is_regular_file(path, absent);
 }
 
 }  // namespace
@@ -41,17 +49,25 @@ TextFile read_text_file(const std::string& path) {
   return file;
 }
 
+void check_can_be_written(const std::string& path) {
+  std::error_code absent;
+  const fs::path folder = fs::absolute(path, absent).parent_path() / "";
+  if (fs::is_directory(path, absent) || path.ends_with('/') ||
+      access(is_written_in_place(path) ? path.c_str() : folder.c_str(), W_OK) != 0) {
+    throw InputError("{}: cannot be written. Choose another path", path);
+  }
+}
+
 void write_file(const std::string& path, std::string_view text) {
-  namespace fs = std::filesystem;
   std::error_code error;
-  // A device or a pipe must be written to, not replaced.
-  const bool in_place = fs::exists(path, error) && !fs::is_regular_file(path, error);
+  const bool in_place = is_written_in_place(path);
   // A symbolic link stays, and the file behind it is replaced.
   const fs::path resolved = fs::canonical(path, error);
   const std::string target = error ? path : resolved.string();
   const std::string draft = in_place ? path : fmt::format("{}.{}.partial", target, getpid());
   std::ofstream out(draft, std::ios::binary);
   if (!out) throw InputError("{}: cannot be written ({}). Choose another path", path, last_error());
+  if (!error && !in_place) fs::permissions(draft, fs::status(target).permissions(), error);
   out << text;
   out.close();
   error = out ? std::error_code() : std::error_code(errno, std::generic_category());

@@ -5,6 +5,9 @@
 #include <charconv>
 #include <cmath>
 
+#include <boost/nowide/utf/convert.hpp>
+#include <re2/re2.h>
+
 #include "collsim/core/error.hpp"
 
 namespace collsim {
@@ -83,8 +86,12 @@ int parse_count(std::string_view text, std::string_view what, int least, int mos
 }
 
 std::string printable(std::string_view text) {
-  std::string result(text);
-  std::ranges::replace_if(result, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; }))
+    return std::string(text);
+  static const RE2 steering(R"([\p{Cc}\x{2028}-\x{202E}\x{2066}-\x{2069}])");
+  std::string result =
+      boost::nowide::utf::convert_string<char>(text.data(), text.data() + text.size());
+  RE2::GlobalReplace(&result, steering, "?");
   return result;
 }
 

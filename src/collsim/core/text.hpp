@@ -26,7 +26,8 @@ std::optional<std::int64_t> to_integer(std::string_view text);
 /// A whole number in [least, most]. `what` names it in the error.
 int parse_count(std::string_view text, std::string_view what, int least, int most);
 
-/// Users' text with control characters replaced, so that a terminal only displays it.
+/// Users' text as valid UTF-8 on one line, with `?` for whatever would steer a terminal or turn the
+/// rest of the line round.
 std::string printable(std::string_view text);
 
 /// Users' text in quotes, cut to a length that suits a message.
