@@ -3,15 +3,15 @@
 #include <bit>
 #include <cstdint>
 
+#include "collsim/core/hash.hpp"
+
 namespace collsim {
 
 /// Stands for a value too long to compare. Unequal values share one only by a 64-bit accident.
 using Fingerprint = std::uint64_t;
 
 inline Fingerprint stirred(Fingerprint bits) {
-  bits = (bits ^ (bits >> 32U)) * 0x9e3779b97f4a7c15U + 1;
-  bits = (bits ^ (bits >> 29U)) * 0xbf58476d1ce4e5b9U;
-  return bits ^ (bits >> 32U);
+  return hash_of(0, bits);
 }
 
 inline Fingerprint stirred(Fingerprint so_far, double value) {

@@ -58,7 +58,8 @@ const HopPricer::Priced& HopPricer::price_inside(int site) {
   int& place = places[position_of(move_.from) * ends + position_of(move_.to)];
   if (place < 0) {
     place = static_cast<int>(known_.size());
-    price_anew(known_.emplace_back(Known{.from = island}).priced);
+    known_.emplace_back().from = island;
+    price_anew(known_.back().priced);
   }
   Known& known = known_[place];
   auto& demands = known.priced.cost.legs.front().demands;
@@ -77,8 +78,11 @@ const HopPricer::Priced& HopPricer::price_between() {
   auto way = std::ranges::find(ways, key, &Way::key);
   if (way == ways.end()) {
     way = ways.insert(way, {key, static_cast<int>(known_.size())});
-    known_.push_back({{}, from.island, to.island, transport_.amount_on_fabric(move_)});
-    price_anew(known_.back().priced, /*has_fabric=*/false);
+    Known& added = known_.emplace_back();
+    added.from = from.island;
+    added.to = to.island;
+    added.on_fabric = transport_.amount_on_fabric(move_);
+    price_anew(added.priced, /*has_fabric=*/false);
   }
   Known& known = known_[way->place];
   for (Leg& leg : known.priced.cost.legs) {

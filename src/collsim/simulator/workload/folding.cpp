@@ -10,20 +10,20 @@ enum VertexKind : std::uint8_t { rank_vertex, party_vertex, link_vertex };
 void add_links(const Epoch& epoch, int first_party, ColouredGraph& graph) {
   const auto first_link = static_cast<int>(graph.vertices.size());
   for (int vertex = first_party; const Party& party : epoch.parties) {
-    graph.vertices[vertex] = blend(graph.vertices[vertex], party.tariff->colour);
+    graph.vertices[vertex] = hash_of(graph.vertices[vertex], party.tariff->colour);
     for (const Tariff::Use& use : party.tariff->uses) {
       graph.edges.push_back(
           {vertex, first_link + epoch.pricer.link_of(party.placement, use.local), use.colour});
     }
     ++vertex;
   }
-  const Colour of_epoch = blend(link_vertex, first_link);
+  const Colour of_epoch = hash_of(link_vertex, first_link);
   for (const double capacity : epoch.pricer.cluster().capacities())
-    graph.vertices.push_back(blend(of_epoch, colour_of(capacity)));
+    graph.vertices.push_back(hash_of(of_epoch, colour_of(capacity)));
   for (Colour job = 0; const FabricUse& neighbour : epoch.neighbours) {
     for (const auto& [link, amount] : neighbour.loads) {
       Colour& colour = graph.vertices[first_link + link];
-      colour = blend(colour, blend(job, colour_of(amount)));
+      colour = hash_of(colour, hash_of(job, colour_of(amount)));
     }
     ++job;
   }
@@ -35,7 +35,7 @@ ColouredGraph graph_of(const std::vector<int>& programs, const std::deque<Epoch>
   const Epoch& first = epochs.front();
   for (int rank = 0; rank < std::ssize(programs); ++rank) {
     graph.vertices.push_back(
-        blend(rank_vertex, blend(programs[rank], first.pricer.multiprocessors_of(rank))));
+        hash_of(rank_vertex, hash_of(programs[rank], first.pricer.multiprocessors_of(rank))));
   }
   for (const Party& party : first.parties) {
     const auto vertex = static_cast<int>(graph.vertices.size());

@@ -62,7 +62,7 @@ Tariff tariff_for(const Trace& trace, const CallSeries& series, std::span<const 
     ++distinct.try_emplace(&price, Repeats{index}).first->second.count;
     for (const double amount :
          {price.time.count(), price.startup.count(), 1.0 * price.thread_blocks})
-      tariff.colour = blend(tariff.colour, colour_of(amount));
+      tariff.colour = hash_of(tariff.colour, colour_of(amount));
   }
   std::map<ResourceId, Tariff::Use> uses;
   for (int index = 0; const auto& price : tariff.prices) {
@@ -71,7 +71,7 @@ Tariff tariff_for(const Trace& trace, const CallSeries& series, std::span<const 
     for (const auto& [local, amount] : price->loads) {
       Tariff::Use& use = uses.try_emplace(local, Tariff::Use{local, 0, 0}).first->second;
       use.amount += amount * repeats.count;
-      use.colour += blend(index, colour_of(amount));
+      use.colour += hash_of(index, colour_of(amount));
     }
   }
   for (const auto& [local, use] : uses) tariff.uses.push_back(use);
@@ -131,7 +131,7 @@ std::vector<Party> list_parties(const Trace& trace, std::span<const CallSeries> 
         const Tariff*& tariff = by_shape[party.placement.shape];
         if (tariff == nullptr) {
           tariffs.push_back(tariff_for(trace, series, calls, party, pricer));
-          tariffs.back().colour = blend(tariffs.back().colour, script);
+          tariffs.back().colour = hash_of(tariffs.back().colour, script);
           tariff = &tariffs.back();
         }
         party.tariff = tariff;

@@ -5,21 +5,6 @@
 #include <unordered_map>
 
 namespace collsim::workload {
-namespace {
-
-/// SplitMix64's finaliser.
-Colour scrambled(Colour bits) {
-  bits += 0x9e3779b97f4a7c15U;
-  bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
-  bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
-  return bits ^ (bits >> 31U);
-}
-
-}  // namespace
-
-Colour blend(Colour first, Colour second) {
-  return scrambled(scrambled(first) + second);
-}
 
 Colour colour_of(double amount) {
   constexpr unsigned rounding_bits = 20;
@@ -39,10 +24,10 @@ std::vector<int> alike_vertices(const ColouredGraph& graph) {
     if (numbers.size() == count) return classes;
     count = numbers.size();
     const std::vector<Colour> before = colours;
-    for (Colour& colour : colours) colour = scrambled(colour);
+    for (Colour& colour : colours) colour = hash_of(colour, 0);
     for (const auto& [one, other, colour] : graph.edges) {
-      colours[one] += blend(before[other], colour);
-      colours[other] += blend(before[one], colour);
+      colours[one] += hash_of(before[other], colour);
+      colours[other] += hash_of(before[one], colour);
     }
   }
   // A difference that is still spreading, as along a chain, would leave little alike.

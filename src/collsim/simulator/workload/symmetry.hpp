@@ -3,12 +3,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "collsim/core/hash.hpp"
+
 namespace collsim::workload {
 
 using Colour = std::uint64_t;
 
-/// A colour that depends on both, and on their order.
-Colour blend(Colour first, Colour second);
 /// The same for amounts that differ only by rounding, as a rule.
 Colour colour_of(double amount);
 
