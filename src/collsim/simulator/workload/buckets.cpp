@@ -8,6 +8,7 @@
 #include <map>
 
 #include "collsim/core/text.hpp"
+#include "collsim/traces/delay.hpp"
 
 namespace collsim::workload {
 namespace {
@@ -19,13 +20,15 @@ constexpr std::int64_t most_buckets = 100'000;
 class Rebucketer {
  public:
   Rebucketer(const Program& program, const std::vector<bool>& is_data_group, Bytes size)
-      : operations_(program.operations),
+      : program_(program),
+        operations_(program.operations),
         is_data_group_(is_data_group),
         size_(size),
         by_stream_(program.streams.size()),
         next_(operations_.size(), -1),
         waiters_(operations_.size()),
         waits_for_run_(operations_.size(), -1) {
+    free_delays_of_buckets();
     for (int i = 0; i < std::ssize(operations_); ++i) {
       std::vector<int>& queue = by_stream_[operations_[i].stream];
       if (!queue.empty()) next_[queue.back()] = i;
@@ -78,6 +81,32 @@ class Rebucketer {
             call.collective == Collective::reduce_scatter);
   }
 
+  /// A bucket's delay follows the bucket before it, which would pass for a need of its result.
+  void free_delays_of_buckets() {
+    for (int i = 0; i < std::ssize(operations_); ++i) {
+      if (!is_bucket(i)) continue;
+      for (const int earlier : operations_[i].after) {
+        if (!is_delay(operations_[earlier], program_)) continue;
+        std::erase_if(operations_[earlier].after, [&](int awaited) {
+          return operations_[awaited].stream == operations_[i].stream;
+        });
+      }
+    }
+  }
+
+  /// What a bucket waits for, seen through its delay.
+  std::vector<int> sources_of(int bucket) const {
+    std::vector<int> sources;
+    for (const int earlier : operations_[bucket].after) {
+      if (is_delay(operations_[earlier], program_)) {
+        std::ranges::copy(operations_[earlier].after, std::back_inserter(sources));
+      } else {
+        sources.push_back(earlier);
+      }
+    }
+    return sources;
+  }
+
   /// A run ends before a bucket whose gradients need an earlier one's result, as a next step's do.
   std::vector<int> run_from(int first) {
     std::vector<int> run;
@@ -106,7 +135,7 @@ class Rebucketer {
   int partway_to(int last, int before, double share) const {
     const int stream = operations_[last].stream;
     int since = -1;
-    for (const int earlier : operations_[before].after) {
+    for (const int earlier : sources_of(before)) {
       if (operations_[earlier].stream == stream) since = std::max(since, earlier);
     }
     if (since < 0 || since >= last) return last;
@@ -141,7 +170,7 @@ class Rebucketer {
         bucket.communication.transit.reset();
         if (left > 0) {
           const double share = 1 - static_cast<double>(left) / static_cast<double>(whole);
-          for (const int last : old.after)
+          for (const int last : sources_of(run[k]))
             bucket.after.push_back(k == 0 ? last : partway_to(last, run[k - 1], share));
         }
         add(std::move(bucket), run[k], std::exchange(absorbed, {}));
@@ -164,7 +193,8 @@ class Rebucketer {
     here.push_back(std::move(bucket));
   }
 
-  const std::vector<Operation>& operations_;
+  const Program& program_;
+  std::vector<Operation> operations_;
   const std::vector<bool>& is_data_group_;
   Bytes size_;
   std::vector<std::vector<int>> by_stream_;

@@ -133,8 +133,8 @@ class Reader {
         throw InputError("this collsim reads up to version {}. Upgrade it", native_trace_version);
       }
     });
-    allow_only(members, {"format", "version", "description", "ranks", "gpus_per_node", "library",
-                         "captured", "notes", "groups", "programs"});
+    allow_only(members, {"$schema", "format", "version", "description", "ranks", "gpus_per_node",
+                         "library", "captured", "notes", "groups", "programs"});
     trace_.ranks = required(members, "ranks", root).read([](JsonElement value) {
       return as_count(value, "the number of ranks", 1);
     });

@@ -4,6 +4,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "collsim/traces/delay.hpp"
 #include "collsim/traces/readers/kineto/kernel_calls.hpp"
 
 namespace collsim::traces::profiler {
@@ -290,7 +291,8 @@ class StepBuilder {
       if (!stream.issued.empty()) after.push_back(stream.issued.back());
       const int delays =
           stream_for(stream.delays, "delays of " + events_.streams[work.stream], true);
-      after = {add(timed("delay", delays, {span.start, work.start}, after), work.start)};
+      after = {
+          add(timed(std::string(delay_name), delays, {span.start, work.start}, after), work.start)};
       span.start = work.start;
     }
     Operation operation = timed(
