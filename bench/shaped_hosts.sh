@@ -45,7 +45,9 @@ while [[ $1 != -- ]]; do
   ip link set "$host" master switch up
   ip -n "$host" address add "10.0.0.${#hosts[@]}/24" dev eth0
   ip -n "$host" link set lo up
-  ip -n "$host" link set eth0 up
+  # A veth passes TCP's 64 KB bundles on uncut. One of those needs the whole bucket, which then has
+  # nothing in hand for a late timer, and the link falls short of its rate.
+  ip -n "$host" link set eth0 gso_max_size 8192 up
   tc qdisc add dev "$host" "${shaping[@]}"
   tc -n "$host" qdisc add dev eth0 "${shaping[@]}"
 done
@@ -57,6 +59,8 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_orte_default_hostfile=/run/hosts OMPI_MCA_plm_rsh_agent="/run/agent --enter"
 export OMPI_MCA_plm_rsh_no_tree_spawn=1 OMPI_MCA_if_base_do_not_resolve=1
 export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=eth0
-# The hosts share this machine's cores.
+# The hosts share this machine's cores. Linux lets a process yield only to those of its own session,
+# so without the last setting each message would wait out a time slice.
 export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_hwloc_base_binding_policy=none OMPI_MCA_rtc=^hwloc
+export OMPI_MCA_orte_leave_session_attached=1
 "$@"

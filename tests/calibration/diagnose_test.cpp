@@ -35,6 +35,36 @@ TEST(Diagnosis, PassesASoundCluster) {
   EXPECT_TRUE(diagnosis.findings.empty());
 }
 
+TEST(Diagnosis, GivesEachRackItsOwnVerdictAndCause) {
+  using namespace ::testing;
+  const collsim::Setup healthy{.topology = load_preset("dgx-a100"), .nodes = 2};
+  std::vector<collsim::Run> runs;
+  const auto add = [&](const std::string& file, const collsim::Setup& actual) {
+    runs.push_back(simulated_sweep(actual.system(), shipped_profile(), Collective::all_reduce, 16));
+    runs.back().where.file = file;
+  };
+  const auto diagnosed = [&] {
+    Warnings warnings;
+    return diagnose(place_runs(runs, healthy, warnings), shipped_profile(), warnings);
+  };
+  for (const char* file : {"a", "b", "c"}) add(file, healthy);
+  collsim::Setup slow_nic = healthy;
+  slow_nic.degrade("nic:1:2=0.25");
+  add("d", slow_nic);
+  const Diagnosis of_one = diagnosed();
+  EXPECT_THAT(leading_causes(of_one), Contains("a missing or slow NIC"));
+  for (const FileHealth& one : of_one.files) EXPECT_EQ(one.health.healthy, one.file != "d");
+
+  collsim::Setup one_channel = healthy;
+  one_channel.library.channels = 1;
+  add("e", one_channel);
+  const Diagnosis of_two = diagnosed();
+  ASSERT_EQ(of_two.files.size(), 5);
+  EXPECT_THAT(of_two.files[0].causes, IsEmpty());
+  EXPECT_THAT(of_two.files[3].causes, Contains("a missing or slow NIC"));
+  EXPECT_THAT(of_two.files[4].causes, Contains("too few channels"));
+}
+
 using PublishedHealthyClusters = WithData;
 
 TEST_F(PublishedHealthyClusters, PassNineTimesInTen) {

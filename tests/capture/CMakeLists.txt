@@ -30,3 +30,4 @@ endif()
 # The benchmarks run those programs too, and are declared after the tests.
 cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies bench_capture collsim
                capture_jobs)
+cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL add_dependencies bench_network collsim)

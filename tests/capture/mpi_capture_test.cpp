@@ -1,3 +1,5 @@
+#include <set>
+
 #include <nlohmann/json.hpp>
 
 #include "capture/jobs.hpp"
@@ -73,6 +75,62 @@ TEST_F(MpiCapture, LeavesTheJobAloneWhenTheLogIsFull) {
   EXPECT_THAT(shell("collsim capture -o out --limit 4K -- mpirun -n 2 capture_mpi_job sum 8 1000"),
               ExitsWith(0, "The job goes on"));
   EXPECT_THAT(call_lines(read()).size(), ::testing::AllOf(::testing::Gt(30), ::testing::Lt(100)));
+}
+
+TEST_F(MpiCapture, IsSimulatedReplayedAndCompared) {
+  ASSERT_THAT(shell("collsim capture -o out -- mpirun -n 4 capture_mpi_job solve"), ExitsWith(0));
+  const std::string system =
+      fmt::format("--topology '{}'", source_path("examples/cpu-cluster.json"));
+  std::map<std::string, std::pair<int, Bytes>> totals;
+  const nlohmann::json info = json_of("trace info out");
+  for (const auto& row : info["collectives"]) {
+    totals[row["collective"]] = {row["count"], row["total_bytes"]};
+  }
+  EXPECT_EQ(totals, (decltype(totals){{"all_reduce", {3, 768 * KiB}},
+                                      {"all_gather", {6, 1536 * KiB}},
+                                      {"send", {12, 1536 * KiB}}}));
+
+  // The last rank sleeps for 90 ms in all. A busy machine can only add to that.
+  const nlohmann::json step = json_of("simulate --trace out " + system);
+  EXPECT_EQ(step["operations"].size(), 21);
+  EXPECT_GT(step["total_us"], 90'000);
+
+  const ShellResult replayed = shell(
+      "mpirun -n 4 collsim replay --trace out --backend mpi --repetitions 2 --warmups 1 "
+      "-o replayed.json --json");
+  ASSERT_THAT(replayed, ExitsWith(0));
+  std::set<std::tuple<std::string, int, Bytes, int>> measured;
+  const nlohmann::json result = nlohmann::json::parse(replayed.out);
+  for (const auto& point : result["points"]) {
+    measured.emplace(point["collective"], point["ranks"], point["size_bytes"], point["wrong"]);
+  }
+  EXPECT_EQ(measured, (decltype(measured){{"all_reduce", 4, 256 * KiB, 0},
+                                          {"all_gather", 2, 256 * KiB, 0},
+                                          {"send", 2, 128 * KiB, 0}}));
+
+  for (const std::string_view source : {"out", "replayed.json"}) {
+    std::set<std::pair<std::string, Bytes>> compared;
+    const nlohmann::json comparison = json_of(fmt::format("compare {} {}", source, system));
+    for (const auto& point : comparison["points"]) {
+      compared.emplace(point["collective"], point["size_bytes"]);
+      EXPECT_GT(point["measured_us"], 0);
+      // Each of these copies at least 128 KiB, at 6 GB/s.
+      EXPECT_GT(point["predicted_us"], 21);
+    }
+    EXPECT_EQ(compared.size(), 3) << source;
+  }
+}
+
+TEST_F(MpiCapture, CalibratesLiveOnTwoRanks) {
+  const std::string system =
+      fmt::format("--topology '{}'", source_path("examples/cpu-cluster.json"));
+  const nlohmann::json fit = json_of(
+      "calibrate --live --ranks 2 --budget 2s --measurements probes.json -o site.json " + system);
+  EXPECT_GE(fit["points"], 3);
+  EXPECT_EQ(json_of("compare probes.json --profile site.json " + system)["points"].size(),
+            fit["probes"].size());
+  EXPECT_THAT(shell("mpirun -n 2 collsim calibrate --live --nodes 3 -o none.json " + system),
+              ExitsWith(2, "the job has only 1 node"));
 }
 
 }  // namespace

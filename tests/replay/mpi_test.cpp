@@ -72,6 +72,7 @@ TEST_F(Mpi, OneJobMeasuresRoundsOfEveryCollectiveWithRightData) {
   EXPECT_EQ(second.repetitions, 3);
   EXPECT_EQ(second.wrong, 0);
   job.close(warnings);
+  std::erase_if(warnings, [](const std::string& one) { return contains(one, "ranks share"); });
   EXPECT_THAT(warnings, ::testing::ElementsAre(HasSubstr("16-bit floats")));
 }
 

@@ -7,6 +7,17 @@
 
 namespace collsim {
 
+/// A probe of a live calibration, beside the fitted profile's prediction.
+struct ProbeOutcome {
+  Collective collective;
+  int nodes;
+  int ranks;
+  Bytes size;
+  Seconds measured;
+  Seconds predicted;
+  bool is_held_back;
+};
+
 struct Calibration {
   /// Holds every parameter of the system's parts, so that later releases do not move it.
   Profile profile;
@@ -16,6 +27,9 @@ struct Calibration {
   /// Of each half of the sizes, predicted by a fit to the other. Nothing for too few points.
   std::optional<double> holdout_median_error;
   std::optional<Suggestion> next;
+  /// Of a live calibration, whose `holdout_median_error` is that of the held-back probes.
+  std::vector<ProbeOutcome> probes;
+  Seconds spent{};
 };
 
 /// Fits one cluster's parameters, starting from `base`. Rows that the topology could not have

@@ -1,6 +1,7 @@
 #include "collsim/calibration/diagnose.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "collsim/calibration/calibrate.hpp"
 #include "collsim/calibration/diagnosis/faults.hpp"
@@ -174,39 +175,102 @@ void rank(std::vector<Finding>& findings, double healthy_misfit) {
   if (std::ranges::count_if(findings, &Finding::is_tied) == 1) findings.front().is_tied = false;
 }
 
-}  // namespace
-
-Diagnosis diagnose(std::span<const Series> series, const Profile& profile, Warnings& warnings) {
-  const Comparison comparison = compare(series, profile);
-  warn_of_impossible_rows(comparison, warnings);
-  Diagnosis diagnosis{judge_health(comparison)};
-  if (diagnosis.health.healthy.value_or(true)) return diagnosis;
-
+std::vector<Finding> findings_of(const Comparison& comparison, const Profile& profile) {
   const std::vector<Witness> witnesses = witnesses_of(comparison);
-  const bool uses_network = std::ranges::any_of(
-      series, [](const Series& one) { return one.simulator->cluster().islands().size() > 1; });
-  for (const Cause& cause : possible_causes(series.front().system.topology, uses_network)) {
+  const bool uses_network = std::ranges::any_of(comparison.points, [](const Point& point) {
+    return point.series->simulator->cluster().islands().size() > 1;
+  });
+  const Topology& topology = comparison.points.front().series->system.topology;
+  std::vector<Finding> findings;
+  for (const Cause& cause : possible_causes(topology, uses_network)) {
     std::vector<Trial> trials(cause.faults.size());
     parallel_for(trials.size(), [&](std::size_t i) {
       trials[i] = try_fault(cause.faults[i], witnesses, profile);
     });
     const Trial& best = *std::ranges::min_element(trials, {}, &Trial::misfit);
     if (!best.times.empty())
-      diagnosis.findings.push_back(
-          {cause.name, evidence_of(best, witnesses), cause.next_step, best.misfit});
+      findings.push_back({cause.name, evidence_of(best, witnesses), cause.next_step, best.misfit});
   }
-  diagnosis.findings.push_back(noise(comparison, witnesses));
+  findings.push_back(noise(comparison, witnesses));
   const double healthy_misfit = mean_over(witnesses, [&](std::size_t i) {
     return distance(witnesses[i], witnesses[i].point->prediction.time);
   });
-  rank(diagnosis.findings, healthy_misfit);
-  if (diagnosis.findings.empty()) {
-    diagnosis.findings.push_back(
+  rank(findings, healthy_misfit);
+  if (findings.empty()) {
+    findings.push_back(
         {"unknown",
          "No fault that collsim simulates explains these rows better than a healthy cluster does",
          "Run one node alone, then pairs of nodes, to find the part at fault. Congestion in the "
-         "fabric is not simulated",
+         "fabric is not among the causes that are tried",
          healthy_misfit});
+  }
+  return findings;
+}
+
+const std::string& file_of(const Point& point) {
+  return point.series->run.where.file;
+}
+
+template <typename Keep>
+Comparison points_where(const Comparison& comparison, Keep keep) {
+  Comparison part;
+  std::ranges::copy_if(comparison.points, std::back_inserter(part.points), keep);
+  return part;
+}
+
+/// Where one file fails and another passes the same test, they ran on different nodes, and the
+/// second says nothing of the fault. Other tests that pass do: they rule causes out.
+Comparison evidence_against(const Comparison& comparison, const std::set<std::string>& failed) {
+  std::set<std::string> failed_tests;
+  for (const Point& point : comparison.points) {
+    if (failed.contains(file_of(point))) failed_tests.insert(point.series->title());
+  }
+  return points_where(comparison, [&](const Point& point) {
+    return failed.contains(file_of(point)) || !failed_tests.contains(point.series->title());
+  });
+}
+
+std::vector<std::string> leading_causes_of(std::span<const Finding> findings) {
+  std::vector<std::string> causes;
+  for (const Finding& finding : findings) {
+    if (causes.empty() || finding.is_tied) causes.push_back(finding.cause);
+  }
+  return causes;
+}
+
+std::vector<FileHealth> judge_files(const Comparison& comparison) {
+  std::vector<FileHealth> files;
+  std::map<std::string_view, Comparison> parts;
+  for (const Point& point : comparison.points) {
+    std::vector<Point>& points = parts[file_of(point)].points;
+    if (points.empty()) files.push_back({file_of(point)});
+    points.push_back(point);
+  }
+  if (files.size() == 1) return {};
+  for (FileHealth& one : files) one.health = judge_health(parts[one.file]);
+  return files;
+}
+
+}  // namespace
+
+Diagnosis diagnose(std::span<const Series> series, const Profile& profile, Warnings& warnings) {
+  const Comparison comparison = compare(series, profile);
+  warn_of_impossible_rows(comparison, warnings);
+  Diagnosis diagnosis{.health = judge_health(comparison), .files = judge_files(comparison)};
+  std::set<std::string> failed;
+  for (const auto& [file, health, causes] : diagnosis.files) {
+    if (health.healthy.value_or(true)) continue;
+    if (failed.empty()) diagnosis.health = health;
+    failed.insert(file);
+  }
+  if (diagnosis.health.healthy.value_or(true)) return diagnosis;
+  diagnosis.findings = findings_of(evidence_against(comparison, failed), profile);
+  for (FileHealth& one : diagnosis.files) {
+    if (!failed.contains(one.file)) continue;
+    const auto is_own = [&](const Point& point) { return file_of(point) == one.file; };
+    one.causes = leading_causes_of(failed.size() == 1
+                                       ? diagnosis.findings
+                                       : findings_of(points_where(comparison, is_own), profile));
   }
   return diagnosis;
 }

@@ -15,9 +15,17 @@ struct Finding {
   bool is_tied = false;
 };
 
+/// The verdict on one of several files, which may each come from other nodes.
+struct FileHealth {
+  std::string file;
+  Health health;
+  std::vector<std::string> causes;  ///< the likeliest for this file, and those tied with it
+};
+
 struct Diagnosis {
   Health health;
   std::vector<Finding> findings;  ///< the likeliest first; none unless the cluster is not healthy
+  std::vector<FileHealth> files;  ///< none for a single file
 };
 
 /// Judges the measurements, and ranks the causes of a fault by simulating each.

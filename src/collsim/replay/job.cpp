@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <thread>
 
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
@@ -69,7 +70,13 @@ void dismiss_ranks(const JobOptions& options) {
 }
 
 Job::Job(const JobOptions& options, Warnings& warnings)
-    : session_(std::make_unique<Session>(options, warnings)) {}
+    : session_(std::make_unique<Session>(options, warnings)) {
+  const auto cores = static_cast<int>(std::thread::hardware_concurrency());
+  if (options.backend == BackendKind::mpi && shape().hosts.size() == 1 && shape().ranks > cores) {
+    warn_once(warnings, fmt::format("{} ranks share {}, so their times include waiting for one",
+                                    shape().ranks, counted(cores, "core")));
+  }
+}
 
 Job::~Job() = default;
 

@@ -3,20 +3,17 @@
 #include <algorithm>
 #include <set>
 
+#include "collsim/calibration/fit/design.hpp"
 #include "collsim/topology/overrides.hpp"
 
 namespace collsim {
 namespace {
 
 Suggestion assess(const Simulator& simulator, const Call& call, const Fit& fit) {
-  const PlannedCall planned = simulator.prepare(call);
-  const Prediction base = simulator.simulate(planned, fit.profile);
   const std::size_t fitted = fit.parameters.size();
   std::vector<double> slopes(fitted);
   std::map<std::string, double> variances;
-  for (const std::string& key : base.parameters) {
-    const double slope =
-        std::log(simulator.simulate(planned, nudged(fit.profile, key)).time / base.time) / log_step;
+  for (const auto& [key, slope] : slopes_of(simulator, simulator.prepare(call), fit.profile)) {
     const std::size_t index =
         std::ranges::find(fit.parameters, key, &FittedParameter::key) - fit.parameters.begin();
     if (index < fitted) {

@@ -121,7 +121,10 @@ std::deque<Child> start_workers(const JobOptions& options, const std::string& in
   std::string launcher = options.launcher;
   const bool is_alone = launcher.empty() && !launched_process();
   if (is_alone && options.backend == BackendKind::mpi) {
-    launcher = options.ranks > 0 ? fmt::format("mpirun -n {}", options.ranks) : "mpirun";
+    // Open MPI would refuse more ranks than cores, and other launchers ignore the variable.
+    constexpr std::string_view crowding = "env OMPI_MCA_rmaps_base_oversubscribe=1";
+    launcher =
+        options.ranks > 0 ? fmt::format("{} mpirun -n {}", crowding, options.ranks) : "mpirun";
   }
   if (!launcher.empty()) {
     words.insert(words.begin(), {"/bin/sh", "-c", "exec " + launcher + R"( "$@")", "collsim"});
