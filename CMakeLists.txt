@@ -1,7 +1,14 @@
 cmake_minimum_required(VERSION 3.25)
-project(collsim VERSION 0.1.0 LANGUAGES CXX)
+project(collsim VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "Simulates collective communication on a graph of the hardware")
 
 option(COLLSIM_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(COLLSIM_BUILD_PYTHON "Build the Python module, if pybind11 is found" ${PROJECT_IS_TOP_LEVEL})
+option(COLLSIM_FUZZ "Build the fuzzers with libFuzzer, as the preset `fuzz` does" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,11 +20,6 @@ add_compile_options(-fno-semantic-interposition -fvisibility-inlines-hidden)
 # Designated initialisers leave defaulted members out on purpose.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 
-# Each shared library adds to the start-up of every command.
-set(ZLIB_USE_STATIC_LIBS ON)
-find_library(SQLite3_LIBRARY NAMES libsqlite3.a sqlite3)
-find_library(yaml_cpp_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
-
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12.2's SLP vectoriser miscompiles loops of ours, and it warns falsely of std::string.
   add_compile_options(-fno-tree-slp-vectorize -Wno-restrict)
@@ -26,26 +28,24 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options(-Wno-deprecated-declarations)
 endif()
 
-find_package(Boost 1.74 REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(Eigen3 REQUIRED NO_MODULE)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(pugixml REQUIRED)
-find_package(simdjson REQUIRED)
-find_package(SQLite3 REQUIRED)
-find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
-
+include(cmake/dependencies.cmake)
 include(cmake/toolkits.cmake)
 include(cmake/library.cmake)
+include(cmake/layers.cmake)
 include(cmake/embed.cmake)
+include(cmake/page.cmake)
 add_subdirectory(src/collsim)
 
 if(COLLSIM_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+endif()
+if(COLLSIM_BUILD_TESTS OR COLLSIM_FUZZ)
+  add_subdirectory(fuzz)
+endif()
+
+include(cmake/install.cmake)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  include(cmake/packages.cmake)
 endif()

@@ -24,3 +24,16 @@ foreach(folder core topology traces simulator calibration studies report cli)
 endforeach()
 add_subdirectory(replay)
 add_subdirectory(capture)
+
+# What only shows from outside: pages in a browser, the terminal, installations and the manual.
+if(TARGET collsim_python)
+  find_package(Python QUIET COMPONENTS Interpreter)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import pandas, pytest"
+                  RESULT_VARIABLE is_missing ERROR_QUIET)
+  foreach(folder install manual pages python schemas terminal)
+    add_test(NAME Outside.${folder}
+             COMMAND ${Python_EXECUTABLE} -B -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+    set_tests_properties(Outside.${folder} PROPERTIES TIMEOUT 900 DISABLED ${is_missing} ENVIRONMENT
+                         "COLLSIM_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  endforeach()
+endif()

@@ -220,5 +220,14 @@ TEST_F(PublishedSteps, TheAscendTableScoresLinkTimeAndShowsTheRestAsWait) {
               AllOf(HasSubstr("unexplained wait"), HasSubstr("Left out")));
 }
 
+TEST(CapturedBuckets, AreJoinedThoughEachFollowsTheLastAtOnce) {
+  const std::string joined = scratch_file("joined.json");
+  json_of("trace convert --json --bucket-size 100M -o",
+          {joined, source_path("examples/slow-step")});
+  const Json calls = json_of("trace info --json", {joined})["collectives"][0];
+  EXPECT_EQ(calls["count"], 2);
+  EXPECT_EQ(calls["total_bytes"], 164 * MiB);
+}
+
 }  // namespace
 }  // namespace collsim::trace_command_tests

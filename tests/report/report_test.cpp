@@ -28,6 +28,11 @@ TEST(Report, AlignsWordsLeftAndNumbersRight) {
   EXPECT_EQ(to_text(table), "  name     size\n  longer  2 KiB\n  a         8 B\n");
 }
 
+TEST(Report, AlignsByColumnsAndNotBytes) {
+  const Table table{"t", {{"a", "name"}, {"b", "n"}}, {{"节点", 1}, {"é", 2}}};
+  EXPECT_EQ(to_text(table), "  name  n\n  节点  1\n  é     2\n");
+}
+
 TEST(Curve, PutsEachRateAtItsHeight) {
   const auto rate = Rate::from_GBps;
   const std::vector<CurvePoint> points{

@@ -1,6 +1,4 @@
-set(sources capture.cpp environment.cpp folder.cpp)
-add_library(collsim_capture STATIC ${sources})
-add_library(collsim::capture ALIAS collsim_capture)
+collsim_add_library(capture capture.cpp environment.cpp folder.cpp)
 target_link_libraries(collsim_capture PUBLIC collsim::traces)
 
 # A plugin is loaded into someone else's program, so it brings no library along: not a sanitizer's,
@@ -20,7 +18,7 @@ function(collsim_capture_plugin library)
                       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/plugins/exports.map)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
   add_dependencies(collsim_capture ${target})
-  install(TARGETS ${target} LIBRARY DESTINATION lib/collsim)
+  install(TARGETS ${target} LIBRARY DESTINATION lib/collsim COMPONENT backends)
 endfunction()
 
 if(MPI_CXX_FOUND)

@@ -7,13 +7,15 @@
 #include <vector>
 
 #include "collsim/core/error.hpp"
+#include "collsim/core/files.hpp"
 #include "collsim/report/report.hpp"
 
 namespace collsim::cli {
 
 struct Outcome {
   Report report;
-  bool holds = true;  ///< false if a check that the user asked for failed
+  bool holds = true;           ///< false if a check that the user asked for failed
+  std::vector<Table> figures;  ///< what only a page draws
 };
 
 /// What `trace generate` is told.
@@ -59,6 +61,13 @@ struct Arguments {
 
   std::string export_format;
   std::string tolerance;
+
+  /// Read once, since it may be a pipe.
+  mutable std::optional<TextFile> profile_file;
+
+  std::string html;
+  std::string name;                 ///< of the command, such as "trace info"
+  std::vector<std::string> values;  ///< of every option but --html
 };
 
 /// Nothing if the words ask only for help or the version, which then goes to `out`.

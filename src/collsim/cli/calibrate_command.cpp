@@ -1,29 +1,164 @@
+#include <algorithm>
+#include <filesystem>
+
+#include <unistd.h>
+
+#include "collsim/calibration/live.hpp"
 #include "collsim/cli/commands.hpp"
 #include "collsim/cli/inputs.hpp"
+#include "collsim/cli/replay_job.hpp"
 #include "collsim/cli/trace_inputs.hpp"
+#include "collsim/core/progress.hpp"
+#include "collsim/core/text.hpp"
+#include "collsim/replay/job.hpp"
+#include "collsim/report/html/figures.hpp"
 #include "collsim/report/reports.hpp"
 
 namespace collsim::cli {
+namespace {
+
+struct LiveArguments {
+  bool live = false;
+  std::string budget, measurements;
+  JobArguments job;
+};
+
+void check_live_flags(const LiveArguments& given, const Arguments& arguments) {
+  if (given.live && !(arguments.files.empty() && arguments.format.empty())) {
+    throw InputError("--live measures for itself. Drop it, or the files");
+  }
+  if (given.live && !(arguments.split.empty() && arguments.neighbours.empty())) {
+    throw InputError("--live runs one group at a time. Drop --split and --neighbour");
+  }
+  if (given.live) return;
+  if (arguments.files.empty()) {
+    throw InputError("FILE is required, or --live. Add --help to see the usage");
+  }
+  const JobArguments& job = given.job;
+  if (job.graphs || job.share_gpus || job.no_check ||
+      !(given.budget + given.measurements + job.backend + job.ranks + job.launcher +
+        job.rendezvous + job.deadline + job.start_deadline)
+           .empty()) {
+    throw InputError("--budget, --measurements and the ranks' flags go with --live. Add it");
+  }
+}
+
+/// Hosts without GPUs run MPI. Every rank has to reach the same answer by itself.
+std::string backend_for(const Arguments& arguments) {
+  if (!arguments.library.empty()) return std::string(LibraryOptions{arguments.library}.name());
+  Warnings told_by_rank_0;
+  const Topology topology = topology_from(arguments, told_by_rank_0);
+  const auto& devices = topology.node_types.front().devices;
+  return std::ranges::count(devices, core_model, &Device::model) > 0 ? "mpi" : "nccl";
+}
+
+struct LiveRequest {
+  Setup setup;
+  Profile base;
+  Seconds budget{60};
+};
+
+LiveRequest live_request_from(const LiveArguments& given, Arguments arguments, Warnings& warnings) {
+  LiveRequest request{setup_from(arguments, warnings)};
+  request.base = profile_from(arguments, request.setup.topology, warnings);
+  if (!given.budget.empty()) request.budget = parse_duration(given.budget);
+  if (request.budget < Seconds(1)) throw InputError("--budget is too short. Give 1s or more");
+  check_output_is_no_input(arguments);
+  check_can_be_written(arguments.output);
+  if (!given.measurements.empty()) {
+    if (given.measurements == arguments.output) {
+      throw InputError("-o and --measurements name the same file. Give each its own");
+    }
+    arguments.output = given.measurements;
+    arguments.files = {arguments.profile};
+    check_output_is_no_input(arguments);
+    check_can_be_written(arguments.output);
+  }
+  return request;
+}
+
+Outcome calibrate_on_ranks(LiveArguments given, Arguments arguments, Warnings& warnings) {
+  arguments.local = arguments.local || arguments.topology.empty();
+  if (given.job.backend.empty()) given.job.backend = backend_for(arguments);
+  const replay::JobOptions options = job_options_from(given.job, arguments);
+  replay::serve_unless_first_rank(options);
+  LiveRequest request;
+  try {
+    request = live_request_from(given, arguments, warnings);
+  } catch (const InputError&) {
+    replay::dismiss_ranks(options);
+    throw;
+  }
+  const Uninterrupted saving_results;
+  replay::Job job(options, warnings);
+  // A launcher may kill this process as soon as the job fails, so each probe is kept at once.
+  std::string kept = given.measurements;
+  if (kept.empty()) {
+    const bool is_device = arguments.output.starts_with("/dev/");
+    kept = fmt::format("{}.probes-{}.json", is_device ? "collsim" : arguments.output, getpid());
+  }
+  const auto keep = [&](const replay::ReplayResult& measured) {
+    write_file(kept, replay::write_result(measured));
+  };
+  const auto measure = [&](const replay::Probe& probe) { return job.measure({&probe, 1}); };
+  LiveCalibration live;
+  try {
+    live = calibrate_live({job.shape(), measure, keep}, request.setup, request.base, request.budget,
+                          warnings);
+  } catch (const InputError&) {
+    job.close(warnings);
+    throw;
+  }
+  if (!live.calibration) {
+    throw RuntimeFailure(fmt::format("{}\nThe job is aborted. {} holds what was measured: {}",
+                                     live.measured.failure->message, kept,
+                                     counted(std::ssize(live.measured.points), "probe")));
+  }
+  write_file(arguments.output, write_profile(live.calibration->profile));
+  if (given.measurements.empty()) std::filesystem::remove(kept);
+  job.close(warnings);
+  return {report_calibration(*live.calibration, arguments.output), live.measured.wrong() == 0};
+}
+
+}  // namespace
 
 Outcome calibrate(const Arguments& arguments, Warnings& warnings) {
   check_output_is_no_input(arguments);
   const Setup setup = setup_from(arguments, warnings);
   const auto series = series_from(arguments, setup, warnings);
-  const Calibration calibration =
-      calibrate(series, profile_from(arguments, setup.topology, warnings), warnings);
+  const Profile base = profile_from(arguments, setup.topology, warnings);
+  const Calibration calibration = calibrate(series, base, warnings);
   write_file(arguments.output, write_profile(calibration.profile));
-  return {report_calibration(calibration, arguments.output)};
+  Outcome outcome{report_calibration(calibration, arguments.output)};
+  if (!arguments.html.empty()) outcome.figures = fit_figures(series, base, calibration.profile);
+  return outcome;
 }
 
 void declare_calibrate(CLI::App& app, Arguments& given) {
-  Options(app, given, calibrate, "calibrate",
-          "Fit a profile's physical parameters to benchmarks or a trace",
-          "calibrate *.log --topology dgx-a100 -o site.json")
-      .value("-o,--output", "PROFILE", given.output, "The profile to write")
+  const auto own = std::make_shared<LiveArguments>();
+  Options options(
+      app, given,
+      [own](const Arguments& arguments, Warnings& warnings) {
+        check_live_flags(*own, arguments);
+        return own->live ? calibrate_on_ranks(*own, arguments, warnings)
+                         : calibrate(arguments, warnings);
+      },
+      "calibrate", "Fit a profile's physical parameters to benchmarks, a trace or a live cluster",
+      "calibrate *.log --topology dgx-a100 -o site.json");
+  options.value("-o,--output", "PROFILE", given.output, "The profile to write")
       .required()
-      .measurements()
+      .list("FILE", "", given.files, "Measurements, such as nccl-tests logs; - is standard input",
+            true)
+      .value("--format", "NAME", given.format, "Their format, where the content leaves it open")
+      .value("--collective", "C", given.collective,
+             "The collective, for files that state none; or the only one to probe")
       .tables()
-      .system();
+      .heading("Live")
+      .flag("--live", own->live, "In place of files: run probes on this machine, or a job's ranks")
+      .value("--budget", "TIME", own->budget, "For probing and fitting (60s)")
+      .value("--measurements", "FILE", own->measurements, "Keep the probes, as a replay's result");
+  declare_job(options, own->job);
+  options.system();
 }
 
 }  // namespace collsim::cli

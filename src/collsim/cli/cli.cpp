@@ -5,17 +5,24 @@
 #include <unistd.h>
 
 #include "collsim/cli/arguments.hpp"
+#include "collsim/cli/page_output.hpp"
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/report/colour.hpp"
 
 namespace collsim::cli {
 namespace {
 
 enum Status : std::uint8_t { done, check_failed, bad_input, runtime_failure };
 
-std::string render(const Report& report, const Arguments& arguments) {
+/// A report without tables is a document, or the silence of a shard that has no answer.
+std::string render(const Report& report, const Arguments& arguments, bool in_colour) {
+  if (report.tables.empty()) return report.text;
   if (arguments.json) return to_json(report);
-  return arguments.csv ? to_csv(report.tables.front()) : report.text;
+  if (arguments.csv) return to_csv(report.tables.front());
+  std::string text;
+  for (const std::string_view line : lines_of(report.text)) text += printable(line) + '\n';
+  return in_colour ? coloured(text, report.tables) : text;
 }
 
 }  // namespace
@@ -31,11 +38,15 @@ int run(const std::vector<std::string>& words, std::ostream& out, std::ostream& 
         arguments->terminal = &err;
         display.emplace(err);
       }
+      if (!arguments->html.empty()) check_page_can_be_written(*arguments);
       const Outcome outcome = arguments->command(*arguments, warnings);
       check_stop();
-      if (!(out << render(outcome.report, *arguments) << std::flush)) {
+      const bool in_colour = &out == &std::cout && takes_colour(STDOUT_FILENO);
+      if (!(out << render(outcome.report, *arguments, in_colour) << std::flush)) {
         throw RuntimeFailure("could not write the output. Is the disk full?");
       }
+      if (!arguments->html.empty() && !outcome.report.tables.empty())
+        write_page(outcome, *arguments, words, warnings);
       status = outcome.holds ? done : check_failed;
     }
   } catch (const Interrupted&) {
@@ -51,8 +62,13 @@ int run(const std::vector<std::string>& words, std::ostream& out, std::ostream& 
     status = runtime_failure;
     failure = error.what();
   }
-  for (const std::string& warning : warnings) err << "warning: " << printable(warning) << '\n';
-  if (!failure.empty()) err << "error: ";
+  const auto label = [&](std::string_view text, Ink ink) {
+    return &err == &std::cerr && takes_colour(STDERR_FILENO) ? painted(text, ink)
+                                                             : std::string(text);
+  };
+  for (const std::string& warning : warnings)
+    err << label("warning: ", Ink::yellow) << printable(warning) << '\n';
+  if (!failure.empty()) err << label("error: ", Ink::red);
   for (const std::string_view line : split(failure, "\n")) err << printable(line) << '\n';
   return status;
 }

@@ -4,6 +4,7 @@
 
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/trace_inputs.hpp"
+#include "collsim/report/html/figures.hpp"
 #include "collsim/report/reports.hpp"
 
 namespace collsim::cli {
@@ -15,8 +16,10 @@ Outcome simulate(const Arguments& arguments, Warnings& warnings) {
   const Setup setup = setup_from(arguments, warnings);
   const std::vector<Call> calls = calls_from(arguments, setup);
   const Profile profile = profile_from(arguments, setup.topology, warnings);
-  return {
+  Outcome outcome{
       report_simulation(Simulator(setup.system(), warnings), calls, profile, arguments.explain)};
+  if (!arguments.html.empty()) outcome.figures = load_figures(setup.system(), calls, profile);
+  return outcome;
 }
 
 Outcome compare(const Arguments& arguments, Warnings& warnings) {
@@ -26,15 +29,17 @@ Outcome compare(const Arguments& arguments, Warnings& warnings) {
   const Comparison comparison = compare(series, profile_from(arguments, setup.topology, warnings));
   warn_of_impossible_rows(comparison, warnings);
   warn_of_slow_runs(comparison, warnings);
-  return {report_comparison(comparison)};
+  return {report_comparison(comparison), true, {series_figure(comparison)}};
 }
 
 Outcome diagnose(const Arguments& arguments, Warnings& warnings) {
   const Setup setup = setup_from(arguments, warnings);
   const auto series = series_from(arguments, setup, warnings);
-  const Diagnosis diagnosis =
-      diagnose(series, profile_from(arguments, setup.topology, warnings), warnings);
-  return {report_diagnosis(diagnosis), diagnosis.health.healthy.value_or(true)};
+  const Profile profile = profile_from(arguments, setup.topology, warnings);
+  const Diagnosis diagnosis = diagnose(series, profile, warnings);
+  Outcome outcome{report_diagnosis(diagnosis), diagnosis.health.healthy.value_or(true)};
+  if (!arguments.html.empty()) outcome.figures = comparison_figures(series, profile);
+  return outcome;
 }
 
 Outcome diff(const Arguments& arguments, Warnings& warnings) {

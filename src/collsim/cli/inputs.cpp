@@ -20,6 +20,11 @@ std::optional<Value> named(const std::string& text, const NameTable<Value>& name
   return text.empty() ? std::nullopt : std::optional(names.parse(text));
 }
 
+Profile own_profile(const Arguments& arguments) {
+  if (!arguments.profile_file) arguments.profile_file = read_text_file(arguments.profile);
+  return read_profile(*arguments.profile_file);
+}
+
 void add_range(const Arguments& arguments, std::vector<Bytes>& sizes) {
   constexpr std::size_t most_sizes = 10'000;
   if (arguments.first_size.empty() || arguments.last_size.empty()) {
@@ -55,7 +60,7 @@ Setup setup_from(const Arguments& arguments, Warnings& warnings) {
               .collective = named(arguments.collective, collective_names()),
               .data_type = named(arguments.data_type, data_type_names())};
   if (!arguments.profile.empty()) {
-    const std::string library = read_profile(read_text_file(arguments.profile)).library;
+    const std::string library = own_profile(arguments).library;
     if (!library.empty()) setup.topology.library = library;
   }
   for (const std::string& assignment : arguments.settings) setup.set(assignment);
@@ -68,7 +73,7 @@ Setup setup_from(const Arguments& arguments, Warnings& warnings) {
 
 Profile profile_from(const Arguments& arguments, const Topology& topology, Warnings& warnings) {
   if (arguments.profile.empty()) return shipped_profile();
-  const Profile own = read_profile(read_text_file(arguments.profile));
+  const Profile own = own_profile(arguments);
   located({arguments.profile}, [&] { check_profile_suits(own, topology, warnings); });
   return shipped_profile().overlaid_with(own);
 }

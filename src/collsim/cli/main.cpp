@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <iostream>
@@ -43,6 +44,8 @@ int main(int argc, char** argv) {
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, -1);
 #endif
+  // A write past a quota of file size then fails as on a full disk, and its draft is removed.
+  std::signal(SIGXFSZ, SIG_IGN);
   collsim::stop_on_ctrl_c();
   return collsim::cli::run({argv + 1, argv + argc}, std::cout, std::cerr);
 }

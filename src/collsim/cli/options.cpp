@@ -44,7 +44,7 @@ Options& Options::tables() {
   flag("--json", given_.json, "Print one JSON object");
   flag("--csv", given_.csv, "Print the rows as CSV");
   last_->excludes("--json");
-  return *this;
+  return value("--html", "FILE", given_.html, "Also write a page with charts, which works offline");
 }
 
 Options& Options::measurements() {
@@ -76,6 +76,10 @@ Options& Options::step() {
   value("--timeline", "FILE", given_.timeline, "Write a timeline that Perfetto opens");
   flag("--measured-transit", given_.measured_transit,
        "Use the recorded transit times, not predicted ones");
+  return what_if();
+}
+
+Options& Options::what_if() {
   heading("What if");
   value("--compute-speed", "FACTOR", given_.compute_speed,
         "The GPUs computed so many times as fast");

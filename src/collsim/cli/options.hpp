@@ -34,6 +34,7 @@ class Options {
   Options& trace_format();
   Options& trace();
   Options& step();
+  Options& what_if();
   Options& hardware();
   Options& system();
 

@@ -1,7 +1,5 @@
 #include <filesystem>
 
-#include <unistd.h>
-
 #include "collsim/cli/commands.hpp"
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/replay_job.hpp"
@@ -51,21 +49,12 @@ void check_replay_flags(const ReplayArguments& given, const Arguments& arguments
   }
 }
 
-/// An allocation is too dear to learn this at its end.
-void check_result_can_be_written(const Arguments& arguments) {
-  namespace fs = std::filesystem;
-  check_output_is_no_input(arguments);
-  const fs::path path = fs::absolute(arguments.output);
-  const bool is_device = fs::exists(path) && !fs::is_regular_file(path);
-  if (fs::is_directory(path) ||
-      access((is_device ? path : path.parent_path()).c_str(), W_OK) != 0) {
-    throw InputError("{}: cannot be written. Choose another path", arguments.output);
-  }
-}
-
 ReplayRequest replay_request_from(const ReplayArguments& given, const Arguments& arguments,
                                   replay::BackendKind backend, Warnings& warnings) {
-  if (!given.dry_run) check_result_can_be_written(arguments);
+  if (!given.dry_run) {
+    check_output_is_no_input(arguments);
+    check_can_be_written(arguments.output);
+  }
   ReplayRequest request;
   if (!arguments.topology.empty() || arguments.local) {
     request.setup = setup_from(arguments, warnings);
@@ -81,8 +70,8 @@ ReplayRequest replay_request_from(const ReplayArguments& given, const Arguments&
   read(probe.warmups, given.warmups, "--warmups");
   read(probe.iterations, given.iterations, "--iterations");
   if (!arguments.traces.empty()) {
-    request.plan = replay::plan_trace(noted_trace_from(arguments.traces, arguments, warnings),
-                                      backend, given.back_to_back);
+    request.plan =
+        replay::plan_trace(changed_trace_from(arguments, warnings), backend, given.back_to_back);
     return request;
   }
   probe.collective = collective_names().parse(arguments.collective);
@@ -193,7 +182,8 @@ void declare_replay(CLI::App& app, Arguments& given) {
       .value("--iterations", "N", own->iterations, "Calls in each run of a sweep (50 ms' worth)")
       .flag("--dry-run", own->dry_run, "Only check matching, ordering and memory")
       .value("--memory", "S", own->memory, "With --dry-run: what each rank has")
-      .tables();
+      .tables()
+      .what_if();
   declare_job(options, own->job);
   options.system();
 }

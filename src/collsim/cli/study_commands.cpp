@@ -8,6 +8,7 @@
 #include "collsim/cli/trace_inputs.hpp"
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/report/html/figures.hpp"
 #include "collsim/report/reports.hpp"
 #include "collsim/report/step_reports.hpp"
 #include "collsim/report/study_reports.hpp"
@@ -19,9 +20,6 @@ namespace {
 struct SweepArguments {
   std::vector<std::string> axes, prices;
   std::string journal, shard;
-  /// Not the common flags, under which a shard that has no answer would still print one.
-  bool json = false;
-  bool csv = false;
 };
 
 Workload workload_from(const Arguments& arguments, const Setup& setup, Warnings& warnings) {
@@ -73,7 +71,6 @@ void say_how_it_went(const SweepResult& result, Shard shard, Warnings& warnings)
 Outcome sweep_designs(const Arguments& arguments, const SweepArguments& own, Warnings& warnings) {
   check_flags_suit_workload(arguments);
   if (!arguments.timeline.empty()) throw InputError("--timeline is for `simulate`. Drop it");
-  if (own.json && own.csv) throw InputError("--csv excludes --json. Drop one");
   Prices prices;
   for (const std::string& assignment : own.prices) prices.add(assignment);
   std::optional<double> tolerance;
@@ -96,11 +93,8 @@ Outcome sweep_designs(const Arguments& arguments, const SweepArguments& own, War
     return {};
   }
   say_how_it_went(result, options.shard, warnings);
-  Report report =
-      report_sweep(sweep, result, rank_designs(sweep.axes, result, prices, tolerance, warnings));
-  if (own.json) report.text = to_json(report);
-  if (own.csv) report.text = to_csv(report.tables.front());
-  return {report};
+  return {
+      report_sweep(sweep, result, rank_designs(sweep.axes, result, prices, tolerance, warnings))};
 }
 
 std::vector<Collective> collectives_to_tune(const std::string& list) {
@@ -145,12 +139,20 @@ Outcome sensitivity(const Arguments& arguments, Warnings& warnings) {
   const System system = system_for(setup, workload, warnings);
   const Profile profile = profile_from(arguments, setup.topology, warnings);
   const auto items = find_sensitivity(system, workload, profile, warnings);
-  Report report = workload.trace ? report_step(simulate_step(*workload.trace, system, profile,
-                                                             workload.step_options, warnings))
-                                 : report_simulation(Simulator(system, warnings), workload.calls,
-                                                     profile, arguments.explain);
-  add_sensitivity(workload, items, report);
-  return {report};
+  const bool has_page = !arguments.html.empty();
+  Outcome outcome;
+  if (workload.trace) {
+    const Step step =
+        simulate_step(*workload.trace, system, profile, workload.step_options, warnings);
+    outcome.report = report_step(step);
+    if (has_page) outcome.figures = step_figures(system, step, profile, outcome.report);
+  } else {
+    outcome.report =
+        report_simulation(Simulator(system, warnings), workload.calls, profile, arguments.explain);
+    if (has_page) outcome.figures = load_figures(system, workload.calls, profile);
+  }
+  add_sensitivity(workload, items, outcome.report);
+  return outcome;
 }
 
 void declare_studies(CLI::App& app, Arguments& given) {
@@ -173,8 +175,7 @@ void declare_studies(CLI::App& app, Arguments& given) {
       .value("--shard", "I/N", own->shard,
              "Be shard I of N, from 0; shard 0 prints (the rank under srun or mpirun)")
       .calls()
-      .flag("--json", own->json, "Print one JSON object")
-      .flag("--csv", own->csv, "Print the rows as CSV")
+      .tables()
       .step()
       .system();
   Options(app, given, tune_library, "tune",

@@ -4,6 +4,7 @@
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/topology_input.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/report/html/figures.hpp"
 #include "collsim/report/reports.hpp"
 #include "collsim/topology/dot.hpp"
 #include "collsim/topology/topology_json.hpp"
@@ -43,6 +44,12 @@ Report report_hardware(const System& system) {
   return report;
 }
 
+Outcome outcome_of_hardware(const System& system, const Arguments& arguments) {
+  Outcome outcome{report_hardware(system)};
+  if (!arguments.html.empty()) outcome.figures = node_figures(system.topology);
+  return outcome;
+}
+
 }  // namespace
 
 Outcome list_topologies(const Arguments& /*arguments*/, Warnings& /*warnings*/) {
@@ -50,8 +57,7 @@ Outcome list_topologies(const Arguments& /*arguments*/, Warnings& /*warnings*/) 
 }
 
 Outcome show_topology(const Arguments& arguments, Warnings& warnings) {
-  const System system = hardware_from(arguments, warnings);
-  return {report_hardware(system)};
+  return outcome_of_hardware(hardware_from(arguments, warnings), arguments);
 }
 
 Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
@@ -61,7 +67,7 @@ Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
   check_output_is_no_input(arguments);
   const System system = hardware_from(arguments, warnings);
   write_file(arguments.output, write_topology_json(system.topology));
-  return {report_hardware(system)};
+  return outcome_of_hardware(system, arguments);
 }
 
 Outcome export_topology(const Arguments& arguments, Warnings& warnings) {
@@ -69,10 +75,17 @@ Outcome export_topology(const Arguments& arguments, Warnings& warnings) {
       "format", {{"json", write_topology_json}, {"dot", write_topology_dot}});
   const auto write =
       writers.parse(arguments.export_format.empty() ? "json" : arguments.export_format);
-  const std::string text = write(hardware_from(arguments, warnings).topology);
+  const bool has_report = arguments.json || arguments.csv || !arguments.html.empty();
+  if (has_report && arguments.output.empty()) {
+    const bool asks_for_json =
+        write == write_topology_json && arguments.json && arguments.html.empty();
+    if (!asks_for_json) throw InputError("the export takes the standard output. Give it -o FILE");
+  }
+  const System system = hardware_from(arguments, warnings);
+  const std::string text = write(system.topology);
   if (arguments.output.empty()) return {{text}};
   write_file(arguments.output, text);
-  return {};
+  return has_report ? outcome_of_hardware(system, arguments) : Outcome();
 }
 
 void declare_topology(CLI::App& app, Arguments& given) {
@@ -99,6 +112,7 @@ void declare_topology(CLI::App& app, Arguments& given) {
           "topology export --topology dgx-h100 --to json -o mine.json")
       .value("--to", "json|dot", given.export_format, "The format (json)")
       .value("-o,--output", "FILE", given.output, "Write it here, and not to standard output")
+      .tables()
       .hardware();
 }
 

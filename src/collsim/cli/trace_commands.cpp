@@ -5,6 +5,7 @@
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/trace_inputs.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/report/html/figures.hpp"
 #include "collsim/report/step_reports.hpp"
 #include "collsim/report/trace_info_report.hpp"
 #include "collsim/traces/generate/transformer_step.hpp"
@@ -84,7 +85,10 @@ Outcome simulate_trace(const Arguments& arguments, Warnings& warnings) {
   }
   if (!arguments.timeline.empty())
     write_file(arguments.timeline, write_timeline(trace, &step, warnings));
-  return {report_step(step, unchanged ? &*unchanged : nullptr)};
+  Outcome outcome{report_step(step, unchanged ? &*unchanged : nullptr)};
+  if (!arguments.html.empty())
+    outcome.figures = step_figures(system, step, profile, outcome.report);
+  return outcome;
 }
 
 Outcome compare_trace(const Arguments& arguments, Warnings& warnings) {
@@ -98,7 +102,9 @@ Outcome compare_trace(const Arguments& arguments, Warnings& warnings) {
   const Profile profile = profile_from(arguments, setup.topology, warnings);
   const Step step =
       simulate_step(noted_trace_from(traces, arguments, warnings), setup, profile, {}, warnings);
-  return {report_transit(step, compare_transit(step, warnings))};
+  Outcome outcome{report_transit(step, compare_transit(step, warnings))};
+  if (!arguments.html.empty()) outcome.figures = timeline_figures(step);
+  return outcome;
 }
 
 Outcome show_trace(const Arguments& arguments, Warnings& warnings) {
@@ -115,7 +121,7 @@ Outcome convert_trace(const Arguments& arguments, Warnings& warnings) {
   const bool is_named_for_chakra = arguments.output.ends_with(chakra_suffix);
   TraceOutput output = is_named_for_chakra ? TraceOutput::chakra : TraceOutput::native;
   if (!arguments.export_format.empty()) output = outputs.parse(arguments.export_format);
-  const Trace trace = noted_trace_from(arguments.traces, arguments, warnings);
+  const Trace trace = changed_trace_from(arguments, warnings);
   std::string written = arguments.output;
   if (output == TraceOutput::chakra) {
     if (is_named_for_chakra) written.resize(written.size() - chakra_suffix.size());
@@ -191,7 +197,8 @@ void declare_trace(CLI::App& app, Arguments& given) {
       .required()
       .value("--to", "native|chakra|timeline", given.export_format,
              "The format (native, or chakra for a name that ends in .et)")
-      .tables();
+      .tables()
+      .what_if();
   declare_generation(trace, given);
 }
 

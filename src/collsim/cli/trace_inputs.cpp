@@ -7,27 +7,13 @@
 #include "collsim/calibration/transit.hpp"
 #include "collsim/cli/inputs.hpp"
 #include "collsim/core/assignment.hpp"
+#include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/traces/readers/replayed.hpp"
+#include "collsim/traces/validate.hpp"
 
 namespace collsim::cli {
 namespace {
-
-/// A line on the terminal that is rewritten as work goes on, and wiped when it ends.
-class ProgressLine {
- public:
-  explicit ProgressLine(std::ostream* terminal) : terminal_(terminal) {}
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { show(""); }
-
-  void show(std::string_view text) const {
-    if (terminal_ != nullptr) *terminal_ << "\r\033[K" << text << std::flush;
-  }
-
- private:
-  std::ostream* terminal_;
-};
 
 using GivenFlag = std::pair<std::string_view, bool>;
 
@@ -92,11 +78,12 @@ std::vector<std::string> traces_among_files(const Arguments& arguments) {
 
 SourcedTrace trace_from(std::span<const std::string> paths, const Arguments& arguments,
                         Warnings& warnings) {
-  const ProgressLine line(arguments.terminal);
-  return read_sourced_trace(
-      paths, arguments.format, warnings, [&](std::size_t done, std::size_t all) {
-        line.show(fmt::format("Reading: {} of {}", done, counted(static_cast<int>(all), "file")));
-      });
+  std::optional<Progress> progress;
+  return read_sourced_trace(paths, arguments.format, warnings,
+                            [&](std::size_t /*done*/, std::size_t all) {
+                              if (!progress) progress.emplace("Reading", all);
+                              progress->advance();
+                            });
 }
 
 Trace noted_trace_from(std::span<const std::string> paths, const Arguments& arguments,
@@ -124,6 +111,15 @@ StepOptions step_options_from(const Arguments& arguments) {
         "--data-group goes with --data-parallel or --bucket-size. Add one, or drop it");
   for (const std::string& assignment : arguments.slow_ranks) add_slow_rank(assignment, what_if);
   return options;
+}
+
+Trace changed_trace_from(const Arguments& arguments, Warnings& warnings) {
+  const WhatIf what_if = step_options_from(arguments).what_if;
+  Trace trace = noted_trace_from(arguments.traces, arguments, warnings);
+  if (!what_if.changes_anything()) return trace;
+  trace = changed_by(std::move(trace), what_if, warnings);
+  validate_trace(trace);
+  return trace;
 }
 
 std::vector<Series> series_from(const Arguments& arguments, const Setup& setup,

@@ -22,6 +22,9 @@ Trace noted_trace_from(std::span<const std::string> paths, const Arguments& argu
 
 StepOptions step_options_from(const Arguments& arguments);
 
+/// The trace as the what-if flags leave it.
+Trace changed_trace_from(const Arguments& arguments, Warnings& warnings);
+
 /// The runs in the measurement files, and the transit in the traces among them.
 std::vector<Series> series_from(const Arguments& arguments, const Setup& setup, Warnings& warnings);
 

@@ -14,6 +14,31 @@ std::string describe(const Suggestion& next) {
                      format_percent(next.doubt), printable(next.parameter));
 }
 
+void add_probes(const Calibration& calibration, Report& report) {
+  Table all{"probes",
+            {{"collective", "held back"},
+             {"nodes", "nodes"},
+             {"ranks", "ranks"},
+             {"size_bytes", "size", Style::size},
+             {"measured_us", "measured, us", Style::figure},
+             {"predicted_us", "predicted, us", Style::figure},
+             {"deviation", "error", Style::signed_percent},
+             {"held_back"}}};
+  Table held_back = all;
+  for (const ProbeOutcome& probe : calibration.probes) {
+    all.rows.push_back({std::string(name_of(probe.collective)), std::int64_t{probe.nodes},
+                        std::int64_t{probe.ranks}, probe.size, in_microseconds(probe.measured),
+                        in_microseconds(probe.predicted), probe.predicted / probe.measured - 1,
+                        probe.is_held_back});
+    if (probe.is_held_back) held_back.rows.push_back(all.rows.back());
+  }
+  report.text += fmt::format("\nMeasured {} in {:.0f} s.\n", counted(std::ssize(all.rows), "probe"),
+                             calibration.spent.count());
+  if (!held_back.rows.empty()) report.text += "\n" + to_text(held_back);
+  report.fields.push_back({"spent_us", in_microseconds(calibration.spent)});
+  report.tables.push_back(std::move(all));
+}
+
 }  // namespace
 
 Report report_calibration(const Calibration& calibration, const std::string& path) {
@@ -40,11 +65,14 @@ Report report_calibration(const Calibration& calibration, const std::string& pat
                               : undetermined.push_back(printable(parameter.key));
   }
   const auto held_out = calibration.holdout_median_error;
-  std::string text = fmt::format(
-      "Fitted {}: median error {}, and {}. Wrote {}\n", counted(calibration.points, "point"),
-      format_percent(calibration.median_error),
-      held_out ? format_percent(*held_out) + " on sizes held out" : "too few sizes to hold any out",
-      printable(path));
+  const bool is_live = !calibration.probes.empty();
+  const std::string check =
+      !held_out
+          ? "too few sizes to hold any out"
+          : format_percent(*held_out) + (is_live ? " on probes held back" : " on sizes held out");
+  std::string text = fmt::format("Fitted {}: median error {}, and {}. Wrote {}\n",
+                                 counted(calibration.points, "point"),
+                                 format_percent(calibration.median_error), check, printable(path));
   if (!determined.rows.empty()) text += "\n" + to_text(determined);
   if (!undetermined.empty())
     text +=
@@ -52,13 +80,16 @@ Report report_calibration(const Calibration& calibration, const std::string& pat
                                 fmt::join(undetermined, ", ")),
                     0);
   if (calibration.next) text += "\n" + wrap("Measure next: " + describe(*calibration.next), 0);
-  return {text,
-          {{"profile", path},
-           {"points", calibration.points},
-           {"median_error", calibration.median_error},
-           {"holdout_median_error", held_out ? Cell(*held_out) : Cell()},
-           {"next_measurement", calibration.next ? Cell(describe(*calibration.next)) : Cell()}},
-          {all}};
+  Report report{
+      text,
+      {{"profile", path},
+       {"points", calibration.points},
+       {"median_error", calibration.median_error},
+       {"holdout_median_error", held_out ? Cell(*held_out) : Cell()},
+       {"next_measurement", calibration.next ? Cell(describe(*calibration.next)) : Cell()}},
+      {all}};
+  if (is_live) add_probes(calibration, report);
+  return report;
 }
 
 }  // namespace collsim

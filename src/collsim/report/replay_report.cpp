@@ -46,10 +46,10 @@ std::string replay_title(const replay::JobShape& job) {
 Report report_replay(const replay::ReplayResult& result,
                      const std::optional<ReplayPrediction>& prediction, const std::string& path) {
   Table table{"points", replay_columns(result.trace.has_value(), prediction.has_value())};
-  const std::optional<Seconds> none;
   std::vector<double> errors;
   for (const replay::MeasuredPoint& point : result.points) {
-    const auto& predicted = prediction ? prediction->times[table.rows.size()] : none;
+    std::optional<Seconds> predicted;
+    if (prediction) predicted = prediction->times[table.rows.size()];
     Cell deviation;
     if (predicted && point.time > Seconds()) {
       deviation = *predicted / point.time - 1;
@@ -73,7 +73,8 @@ Report report_replay(const replay::ReplayResult& result,
                  {"wrong", result.wrong()}},
                 {std::move(table)}};
   if (result.step) {
-    const std::optional<Seconds>& predicted = prediction ? prediction->step : none;
+    std::optional<Seconds> predicted;
+    if (prediction) predicted = prediction->step;
     report.fields.push_back({"step_us", in_microseconds(*result.step)});
     report.fields.push_back({"predicted_step_us", microseconds_or_null(predicted)});
     report.text +=

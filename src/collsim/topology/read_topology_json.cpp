@@ -188,7 +188,8 @@ class NodeTypeReader {
 Topology read_topology_json(const TextFile& file) {
   const JsonValue root = JsonValue::parse(file);
   root.expect_format(topology_format, topology_format_version);
-  root.allow_only({"format", "version", "name", "description", "library", "nodes", "fabric"});
+  root.allow_only(
+      {"$schema", "format", "version", "name", "description", "library", "nodes", "fabric"});
   Topology topology{.name = root.text_or("name", file.name),
                     .description = root.text_or("description", ""),
                     .library = root.text_or("library", "")};

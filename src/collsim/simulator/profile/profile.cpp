@@ -88,8 +88,8 @@ double parse_parameter(const ParameterSpec& spec, std::string_view text) {
 Profile read_profile(const TextFile& file) {
   const JsonValue root = JsonValue::parse(file);
   root.expect_format(profile_format, profile_format_version);
-  root.allow_only(
-      {"format", "version", "name", "library", "one_site", "scatter", "fitted_on", "parameters"});
+  root.allow_only({"$schema", "format", "version", "name", "library", "one_site", "scatter",
+                   "fitted_on", "parameters"});
   Profile profile{.name = root.text_or("name", file.name)};
   profile.library = root.text_or("library", "");
   if (const auto flag = root.find("one_site")) profile.is_of_one_site = flag->flag();

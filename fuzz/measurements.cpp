@@ -1,0 +1,21 @@
+// Every format of measurements, a replay's result among them, and profiles.
+
+#include <cmath>
+
+#include "collsim/calibration/read_measurements.hpp"
+#include "collsim/simulator/profile/profile.hpp"
+#include "harness.hpp"
+
+void collsim::fuzz::try_input(const TextFile& file) {
+  Warnings warnings;
+  std::vector<Run> runs;
+  accepts([&] { runs = read_measurements(file, "", warnings); });
+  for (const Run& run : runs) {
+    for (const Sample& sample : run.samples) {
+      ensure(sample.size >= 0 && sample.size <= largest_size, "a size is within its limit");
+      ensure(std::isfinite(sample.time.count()) && sample.time >= Seconds(), "a time is a time");
+    }
+  }
+  if (Profile profile; accepts([&] { profile = read_profile(file); }))
+    read_profile({"written", write_profile(profile)});
+}

@@ -1,0 +1,338 @@
+// Each command's page: its `answer` in a sentence, a `lead` that adds to it, and its `parts`.
+
+const errorTiles = () => [
+  [percent(fields.median_error), "median error"],
+  [percent(fields.p90_error), "90th percentile of the error"],
+];
+
+function worstPoint(points) {
+  const worst = highest(points, (row) => Math.abs(row.deviation));
+  return (
+    `The worst is ${worst.collective} of ${size(worst.size_bytes)} on ${counted(worst.ranks, "rank")}: ` +
+    `${duration(worst.predicted_us)} predicted, and ${duration(worst.measured_us)} measured.`
+  );
+}
+
+function comparePage() {
+  const points = rowsOf("points");
+  const { count } = tables.get("points");
+  const lead = cutNote("points") || worstPoint(points);
+  const verdict = `differs from ${counted(count, "measurement")} by ${percent(fields.median_error)} at the median.`;
+  if (!tables.has("series")) {
+    const judgesLinks = points.some((row) => row.judges === "link time");
+    const remark = judgesLinks
+      ? "Where only one member was recorded, its link time is judged."
+      : "Transit is the shortest duration among a call's members. Waiting for others is not judged.";
+    return {
+      answer: `Predicted transit ${verdict}`,
+      lead,
+      parts: [
+        tiles([...errorTiles(), [whole(tables.get("left_out").count), "calls left out of the score"]]),
+        section("Call by call", remark, scatterFigures(points)),
+        timelineSection("The predicted step"),
+      ],
+    };
+  }
+  return {
+    answer: `The prediction for ${rowsOf("series")[0].topology} ${verdict}`,
+    lead,
+    parts: [
+      tiles([...errorTiles(), [percent(fields.share_in_range), "of measurements within their range"]]),
+      runSections(runsOf(points)),
+    ],
+  };
+}
+
+const runsByJob = (points) =>
+  grouped(points, (row) => `${row.collective} ${row.ranks} ${row.nodes}`).map((rows) => ({
+    title: `${rows[0].collective} on ${counted(rows[0].ranks, "rank")}, ${counted(rows[0].nodes, "node")}`,
+    rows,
+  }));
+
+function calibratePage() {
+  const heldOut = fields.holdout_median_error;
+  const isLive = tables.has("probes");
+  const unseen = isLive ? "probes held back" : "sizes held out";
+  const [determined, open] = [true, false].map((is) => rowsOf("parameters").filter((row) => row.determined === is));
+  return {
+    answer:
+      heldOut === null
+        ? `The profile fits ${counted(fields.points, "point")} with a median error of ${percent(fields.median_error)}; there were too few to hold any out.`
+        : `The fitted profile predicts ${unseen} with a median error of ${percent(heldOut)}.`,
+    lead: fields.next_measurement && `Measure next: ${fields.next_measurement}.`,
+    parts: [
+      tiles([
+        heldOut !== null && [percent(heldOut), `median error on ${unseen}`],
+        [percent(fields.median_error), `median error on the ${whole(fields.points)} fitted points`],
+        [`${determined.length} of ${determined.length + open.length}`, "parameters determined"],
+      ]),
+      !isLive && note("The curves show the fit to all points, so they are no test of it."),
+      runSections(isLive ? runsByJob(rowsOf("probes")) : runsOf(rowsOf("points"))),
+      section(
+        "Parameters",
+        `Written to ${fields.profile}.`,
+        determined.length > 0 && tableOf("parameters", { rows: determined }),
+        open.length > 0 &&
+          note(`The data could not determine, or not apart from each other: ${open.map((row) => row.name).join(", ")}.`),
+      ),
+    ],
+  };
+}
+
+function replayPage() {
+  if (fields.dry_run) return plainPage();
+  const points = rowsOf("points");
+  const job = `${counted(fields.ranks, "rank")} of ${fields.library}`;
+  const peak = highest(points, (row) => row.busbw_GBps);
+  let answer = `${capitalised(job)} ran nothing that could be timed.`;
+  if (peak) answer = `${job} reach ${rate(peak.busbw_GBps)} of bus bandwidth, with ${peak.collective} of ${size(peak.size_bytes)}.`;
+  if (fields.step_us) answer = `The step took ${duration(fields.step_us)} on ${job}.`;
+  if (fields.wrong > 0) answer = `${counted(fields.wrong, "element")} came out wrong on ${job}.`;
+  const isPredicted = "median_error" in fields;
+  return {
+    answer,
+    tone: fields.wrong > 0 && "bad",
+    lead: [
+      fields.predicted_step_us && `The step is predicted at ${duration(fields.predicted_step_us)}.`,
+      isPredicted && `Calls differ from their prediction by ${percent(fields.median_error)} at the median.`,
+    ]
+      .filter(Boolean)
+      .join(" "),
+    parts: [
+      fields.step_us && isPredicted
+        ? section("Transit, call by call", "", scatterFigures(points))
+        : runSections(runsByJob(points)),
+      section("Measurements", "", tableOf("points", { tone: (row) => row.wrong > 0 && "bad" })),
+    ],
+  };
+}
+
+function diagnosePage() {
+  const findings = rowsOf("findings");
+  const tied = findings.filter((finding) => finding.tied).length;
+  const card = (finding, f) =>
+    html(
+      "div",
+      { class: f === 0 || finding.tied ? "card first" : "card" },
+      html("h3", {}, `${f + 1}. ${capitalised(finding.cause)}`),
+      html("p", {}, `${capitalised(finding.evidence)}. Misfit: ${percent(finding.misfit)}.`),
+      html("p", {}, html("b", {}, "Test: "), `${finding.next_step}.`),
+    );
+  const [verdict, tone] =
+    fields.healthy === null ? ["Too little evidence", "doubt"] : fields.healthy ? ["Healthy", "good"] : ["Not healthy", "bad"];
+  return {
+    answer: `${verdict}: ${fields.reason}.`,
+    tone,
+    lead:
+      tied > 0
+        ? `${tied} causes fit alike. Their tests tell them apart.`
+        : findings.length > 0 && `The likeliest cause: ${findings[0].cause}.`,
+    parts: [
+      rowsOf("files").length > 0 &&
+        section("File by file", "", tableOf("files", { tone: (row) => row.healthy === false && "bad" })),
+      runSections(runsOf(rowsOf("points"))),
+      findings.length > 0 &&
+        section("Causes", "Each was simulated. The lower its misfit, the better it explains the measurements.", findings.map(card)),
+    ],
+  };
+}
+
+function diffPage() {
+  const points = rowsOf("points");
+  const regressed = points.filter((row) => row.regressed);
+  const worst = highest(regressed.length ? regressed : points, (row) => row.change);
+  const titleOf = (row) =>
+    [
+      row.collective ?? "Calls",
+      row.ranks && ` on ${counted(row.ranks, "rank")}`,
+      row.algorithm && `, ${row.algorithm}`,
+      row.old_library !== row.new_library && `, from ${row.old_library} to ${row.new_library}`,
+    ]
+      .filter(Boolean)
+      .join("");
+  const runs = grouped(points, titleOf).map((rows) => ({ title: titleOf(rows[0]), rows }));
+  const all = counted(tables.get("points").count, "point");
+  return {
+    answer: fields.regressions > 0 ? `${whole(fields.regressions)} of ${all} regressed.` : `None of ${all} regressed.`,
+    tone: fields.regressions > 0 ? "bad" : "good",
+    lead:
+      cutNote("points") ||
+      (worst && `At worst, ${size(worst.size_bytes)} went from ${duration(worst.old_us)} to ${duration(worst.new_us)} (${signed(worst.change)}).`),
+    parts: [
+      runSections(runs, changeFigures, (row) => row.change),
+      regressed.length > 0 && section("Regressions", "", tableOf("points", { rows: regressed })),
+    ],
+  };
+}
+
+function tunePage() {
+  const [answer, ...rest] = fields.answer.split(/(?<=\.) (?=[A-Z])/);
+  const changes = rowsOf("results").filter((row) => row.recommended);
+  return {
+    answer,
+    lead: rest.join(" "),
+    parts: [
+      grouped(rowsOf("results"), (row) => row.collective).map((rows) =>
+        section(rows[0].collective, "", tuningFigures(rows)),
+      ),
+      changes.length > 0 &&
+        section("Worth changing", "These are predictions. Confirm them with nccl-tests.", tableOf("results", { rows: changes })),
+    ],
+  };
+}
+
+function sensitivitySection() {
+  const items = grouped(rowsOf("sensitivity").filter((row) => row.saving !== null), (row) => row.size_bytes);
+  if (!items.length) return null;
+  const build = (i) =>
+    bars("", items[i], {
+      label: (row) => row.change,
+      parts: [{ value: (row) => row.saving, colour: (row) => (row.clear ? colours.good : colours.faint) }],
+      text: (row) => percent(row.saving) + (row.remark ? `: ${shortened(row.remark, 44)}` : ""),
+      format: percentTick,
+    });
+  const remark = "The share of the time saved. Grey is less than the model can tell.";
+  return section("What better hardware would buy", remark, chooser(items.map((rows) => size(rows[0].size_bytes)), build, items.length - 1));
+}
+
+const jobsSection = () => tables.has("jobs") && section("Beside other jobs", "", tableOf("jobs"));
+
+function explanationSection(rows) {
+  if (!tables.has("alternatives") || !rows.length) return null;
+  const build = (i) => {
+    const row = rows[i];
+    const ways = rowsOf("alternatives").filter((way) => way.size_bytes === row.size_bytes);
+    const parts = ["launch", "latency", "transfer"].map((name) => `${name} ${duration(row[`${name}_us`], 3)}`);
+    return [
+      html("p", {}, `At ${size(row.size_bytes)}: ${row.reason}. The time is ${listed(parts)}.`),
+      ways.length > 1 &&
+        bars("Each way in which the library could run it", ways, {
+          label: wayOf,
+          parts: [{ value: (way) => way.time_us, colour: (way) => (way.picked ? colours.model : colours.faint) }],
+          text: (way) => duration(way.time_us) + (way.picked ? ", picked" : ""),
+          format: duration,
+        }),
+    ];
+  };
+  return section("Why this algorithm", "", chooser(rows.map((row) => size(row.size_bytes)), build, rows.length - 1));
+}
+
+function collectivePage() {
+  const rows = bySize(rowsOf("results"));
+  const last = rows.at(-1) ?? rowsOf("results")[0];
+  const regimes = regimesOf(rows, wayOf);
+  const groups = fields.groups > 1 ? `${whole(fields.groups)} groups of ` : "";
+  const changes = regimes.slice(1).map(({ label, first }) => `to ${label} at ${size(first.size_bytes)}`);
+  const regimeRow = ({ label, first, last: end }) => ({
+    way: label,
+    from_bytes: first.size_bytes,
+    to_bytes: end.size_bytes,
+    channels: end.channels,
+    busbw_GBps: end.busbw_GBps,
+    limit: end.bottleneck,
+  });
+  const regimeColumns = ["way", "from_bytes", "to_bytes", "channels", "busbw_GBps", "limit"].map((key) => ({ key }));
+  return {
+    answer: `${fields.collective} of ${size(last.size_bytes)} takes ${duration(last.time_us)} on ${groups}${counted(fields.ranks, "rank")} of ${fields.topology}.`,
+    lead:
+      cutNote("results") ||
+      (changes.length > 0 && changes.length < 6 && `${fields.library} changes from ${regimes[0].label} ${listed(changes)}.`),
+    parts: [
+      tiles([
+        [rate(last.busbw_GBps), `bus bandwidth at ${size(last.size_bytes)}`],
+        [`${duration(last.low_us, 3)} to ${duration(last.high_us, 3)}`, "for nine healthy clusters in ten"],
+        [wayOf(last) || "none", `${counted(last.channels, "channel")}, ${fields.library}`],
+        [last.bottleneck, "is the limit"],
+      ]),
+      rows.length > 1 && section("By size", "", predictionFigures(rows)),
+      regimes.length > 1 &&
+        section("Where the algorithm changes", "Channels, bandwidth and limit are those of each stretch's last size.", grid(regimeColumns, regimes.map(regimeRow))),
+      sensitivitySection(),
+      explanationSection(rows),
+      jobsSection(),
+      !cutNote("results") && loadSection(size(last.size_bytes), last.time_us),
+    ],
+  };
+}
+
+function stepPage() {
+  const { total_us: total, exposed_comm_us: exposed, unchanged_total_us: unchanged } = fields;
+  const path = rowsOf("critical_path_summary");
+  const pathColour = ({ what }) =>
+    what === "compute" || what === "host" ? sliceColours[what] : sliceColours[what === "late start" ? "wait" : "transit"];
+  const share = total > 0 ? exposed / total : 0;
+  const costliest = rowsOf("costliest")[0];
+  return {
+    answer: `The step takes ${duration(total)} on ${counted(fields.ranks, "rank")} of ${fields.topology}, and ${percent(share)} of it is exposed communication.`,
+    lead:
+      costliest?.exposed_us > 0 &&
+      `The costliest calls are ${costliest.collective} in the group “${costliest.group}”, which expose ${duration(costliest.exposed_us)} on the average rank. ` +
+        `Each waits ${duration(costliest.mean_wait_us)} for its last member, and is in transit for ${duration(costliest.mean_transit_us)}.`,
+    parts: [
+      tiles([
+        [duration(total), "the step"],
+        unchanged > 0 && [signed(total / unchanged - 1), `on ${duration(unchanged)} without the what-if`],
+        [duration(exposed), "exposed, on the average rank"],
+        [fields.waited_for_rank === null ? "no rank" : `rank ${fields.waited_for_rank}`, "is waited for most"],
+        [whole(fields.calls), `calls, with ${fields.library}`],
+      ]),
+      timelineSection("Timeline"),
+      path.length > 0 &&
+        section(
+          "The critical path",
+          "The chain of work that sets the step's length. Only what is on it can shorten the step.",
+          bars("", path.slice(0, 10), {
+            label: (row) => row.what,
+            parts: [{ value: (row) => row.duration_us, colour: pathColour }],
+            text: (row) => `${duration(row.duration_us)}, ${percent(row.share)}`,
+            format: duration,
+          }),
+        ),
+      costliest && section("The costliest calls", "", tableOf("costliest", { most: 10 })),
+      sensitivitySection(),
+      jobsSection(),
+      loadSection("the step", total),
+    ],
+  };
+}
+
+const firstParagraph = () => document.getElementById("text").textContent.split("\n\n")[0];
+
+/** Any other report: what the terminal says first, and its tables. */
+function plainPage() {
+  const shown = data.tables.filter((table) => table.count > 0);
+  const opening = firstParagraph();
+  const isTable = opening.startsWith("  ") || !opening;
+  return {
+    answer: isTable ? `collsim has ${whole(data.tables[0].count)} ${headingOf(data.tables[0].key)}.` : opening,
+    isComplete: true,
+    parts: shown.map(({ key }) => section(capitalised(headingOf(key)), cutNote(key), tableOf(key))),
+  };
+}
+
+function hardwarePage() {
+  const [heading, description] = firstParagraph().split("\n");
+  return {
+    answer: heading,
+    lead: description,
+    parts: [
+      tiles(["nodes", "GPUs", "NICs", "switches"].map((noun) => [whole(fields[noun.toLowerCase()]), noun])),
+      nodeSections(),
+      tables.get("links").count > 0 && section("Links of a node", "", tableOf("links", { all: true })),
+    ],
+  };
+}
+
+const pages = new Map([
+  ["simulate", () => ("total_us" in fields ? stepPage() : collectivePage())],
+  ["compare", comparePage],
+  ["calibrate", calibratePage],
+  ["replay", replayPage],
+  ["diagnose", diagnosePage],
+  ["diff", diffPage],
+  ["sweep", sweepPage],
+  ["tune", tunePage],
+  ["topology show", hardwarePage],
+  ["topology import", hardwarePage],
+  ["topology export", hardwarePage],
+]);

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(predict CXX)
+find_package(collsim 0.1 REQUIRED)
+add_executable(predict predict.cpp)
+target_link_libraries(predict PRIVATE collsim::collsim)
