@@ -17,11 +17,10 @@ namespace fs = std::filesystem;
 /// The time that the command prints first.
 double microseconds_of(const std::string& command) {
   FILE* output = popen(command.c_str(), "r");
-  double time = 0;
-  const bool has_time = std::fscanf(output, "%lf", &time) == 1;
-  while (std::fgetc(output) != EOF) {
-  }
-  if (pclose(output) != 0 || !has_time) throw RuntimeFailure("failed: " + command);
+  std::string text;
+  for (int c = 0; (c = std::fgetc(output)) != EOF;) text += static_cast<char>(c);
+  const double time = std::strtod(text.c_str(), nullptr);
+  if (pclose(output) != 0 || time <= 0) throw RuntimeFailure("failed: " + command);
   return time;
 }
 

@@ -55,7 +55,9 @@ class RankProfile:
         self.host_time = 0.0
         self.compute_time = 20.0
 
-    def add(self, kind: str, name: str, thread: int, span: tuple[float, float], **args: Any) -> None:
+    def add(
+        self, kind: str, name: str, thread: int, span: tuple[float, float], **args: Any
+    ) -> None:
         times = {"ts": round(1e6 + span[0], 3), "dur": round(span[1] - span[0], 3)}
         place = {"pid": 0, "tid": thread}
         self.events.append({"ph": "X", "cat": kind, "name": name, **place, **times, "args": args})

@@ -82,7 +82,7 @@ TEST_F(CaptureReading, GivesAValidTraceWhereverAProcessDied) {
 }
 
 TEST_F(CaptureReading, RefusesDamageByFileAndLine) {
-  const auto refusal = [&](std::string_view from, std::string_view to, auto matcher) {
+  const auto refusal = [&](std::string_view from, std::string_view to, const auto& matcher) {
     edit_second(from, to);
     EXPECT_THAT([&] { read(); }, matcher);
     edit_second(to, from);

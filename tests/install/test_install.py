@@ -8,7 +8,9 @@ COMPARE = "compare {}/examples/p3dn-all-reduce.txt --topology aws-p3dn --library
 
 def test_a_program_builds_against_a_moved_installation(shell, answer, source, build):
     shell(f"cmake --install {build} --prefix first && mv first prefix")
-    shell(f"cmake -S {source}/tests/install/program -B program -G Ninja --install-prefix $PWD/prefix")
+    shell(
+        f"cmake -S {source}/tests/install/program -B program -G Ninja --install-prefix $PWD/prefix"
+    )
     shell("cmake --build program")
     line = "simulate --topology dgx-h100 --nodes 4 --collective all_reduce --size 1G"
     expected = answer(line)["results"][0]["time_us"]

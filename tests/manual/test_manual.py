@@ -31,7 +31,9 @@ def blocks_of(page):
     """Code and quotations, without the prose."""
     parts = re.split(r"^```.*$", page.read_text(), flags=re.M)
     prose = r"^(?!    |> ).+$"
-    return "".join(part if i % 2 else re.sub(prose, "", part, flags=re.M) for i, part in enumerate(parts))
+    return "".join(
+        part if i % 2 else re.sub(prose, "", part, flags=re.M) for i, part in enumerate(parts)
+    )
 
 
 def check_flags(shell, command):
@@ -42,7 +44,9 @@ def check_flags(shell, command):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if re.search(COMMAND, blocks_of(page), re.M)], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if re.search(COMMAND, blocks_of(page), re.M)],
+    ids=lambda p: p.name,
 )
 def test_commands_run_and_print_what_is_quoted(page, shell, build, monkeypatch):
     data = Path(os.environ.get("COLLSIM_DATA", SOURCE.parent / "shared/data"))
@@ -89,4 +93,6 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
+            ]

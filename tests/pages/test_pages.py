@@ -31,7 +31,9 @@ def browser():
     for flag in [*flags, "--window-size=1200,900"]:
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=webdriver.chrome.service.Service(driver_path), options=options) as one:
+    with webdriver.Chrome(
+        service=webdriver.chrome.service.Service(driver_path), options=options
+    ) as one:
         yield one
 
 

@@ -87,7 +87,9 @@ def test_names_cannot_steer_a_terminal(shell, hostile_topology, form):
 def test_names_are_no_formulas(shell, hostile_topology):
     os.rename(hostile_topology, "=evil.json")
     line = "sweep --vary topology==evil.json,dgx-a100 --collective all_reduce --size 1G --csv"
-    cells = [cell for row in csv.reader(io.StringIO(shell(f"collsim {line}").stdout)) for cell in row]
+    cells = [
+        cell for row in csv.reader(io.StringIO(shell(f"collsim {line}").stdout)) for cell in row
+    ]
     assert "'=evil.json" in cells
     assert not any(cell.startswith("=") for cell in cells)
 

@@ -40,15 +40,15 @@ void add_examples(CLI::App& app) {
 }
 
 /// The command that the words start with. CLI11 reports a misspelt one only as missing.
-const CLI::App& named_command(const CLI::App& app, std::span<const std::string> words) {
-  const auto commands = app.get_subcommands({});
+const CLI::App* named_command(const CLI::App* app, std::span<const std::string> words) {
+  const auto commands = app->get_subcommands({});
   if (commands.empty() || words.empty() || words.front().starts_with('-')) return app;
   std::vector<std::string_view> names;
   for (const CLI::App* command : commands) {
-    if (command->get_name() == words.front()) return named_command(*command, words.subspan(1));
+    if (command->get_name() == words.front()) return named_command(command, words.subspan(1));
     names.emplace_back(command->get_name());
   }
-  for (const CLI::App* command : commands_under(app)) {
+  for (const CLI::App* command : commands_under(*app)) {
     if (command->get_name() != words.front()) continue;
     throw InputError("unknown command {}. Did you mean '{}'?", quote(words.front()),
                      full_name(*command));
@@ -117,7 +117,7 @@ std::optional<Arguments> parse_arguments(const std::vector<std::string>& words, 
   declare_trace(app, given);
   declare_completion(app, given);
   add_examples(app);
-  const CLI::App& command = named_command(app, words);
+  const CLI::App& command = *named_command(&app, words);
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {

@@ -38,11 +38,12 @@ void add_range(const Arguments& arguments, std::vector<Bytes>& sizes) {
   if (factor <= 1)
     throw InputError("-f {} does not make sizes grow. Give a factor above 1",
                      quote(arguments.factor));
-  for (auto size = static_cast<double>(first); size <= static_cast<double>(last);
-       size = std::max(size + 1, std::round(size * factor))) {
+  auto size = static_cast<double>(first);
+  while (size <= static_cast<double>(last)) {
     if (sizes.size() == most_sizes)
       throw InputError("the range has over {} sizes. Raise -f", most_sizes);
     sizes.push_back(static_cast<Bytes>(size));
+    size = std::max(size + 1, std::round(size * factor));
   }
 }
 

@@ -46,8 +46,10 @@ MeasuredPoint measure_probe(Session& session, const Probe& probe, const Plan& pl
   }
   constexpr int fewest_repetitions = 3;
   std::vector<double> times;
-  while (std::ssize(times) < probe.repetitions && !(probe.budget && now() - begun > *probe.budget &&
-                                                    std::ssize(times) >= fewest_repetitions)) {
+  const auto is_out_of_time = [&] {
+    return probe.budget && now() - begun > *probe.budget && std::ssize(times) >= fewest_repetitions;
+  };
+  while (std::ssize(times) < probe.repetitions && !is_out_of_time()) {
     times.push_back(run_probe(session, options, time).count());
   }
   if (checks) point.wrong = session.count_wrong(Topic::verify).front();

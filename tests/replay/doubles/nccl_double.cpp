@@ -291,7 +291,7 @@ const char* ncclGetLastError(ncclComm_t /*comm*/) {
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   *id = {};
-  fmt::format_to(id->internal, "id{}x{}", getpid(), replay::now().count());
+  fmt::format("id{}x{}", getpid(), replay::now().count()).copy(id->internal, sizeof id->internal);
   return ncclSuccess;
 }
 

@@ -40,7 +40,8 @@ std::pair<int, int> launched_as() {
     const char* rank = std::getenv(rank_name);
     const char* size = std::getenv(size_name);
     if (rank == nullptr || size == nullptr) continue;
-    const std::pair stated{std::atoi(rank), std::atoi(size)};
+    const std::pair<int, int> stated{std::strtol(rank, nullptr, 10),
+                                     std::strtol(size, nullptr, 10)};
     if (stated.first >= 0 && stated.first < stated.second) return stated;
   }
   return {-1, -1};

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._inputs import Profile, Topology, load_profile
 from ._options import (
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     Hardware = Topology | StrPath
     Paths = StrPath | Iterable[StrPath]
     Sizes = Size | Iterable[Size]
-    Measurements = Paths | Iterable[Mapping[str, Any]] | pandas.DataFrame
+    Measurements: TypeAlias = Paths | Iterable[Mapping[str, Any]] | pandas.DataFrame
 
 
 def simulate(

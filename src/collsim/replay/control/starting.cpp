@@ -40,7 +40,7 @@ std::optional<LaunchedProcess> own_place(const JobOptions& options) {
   worker.send(SIGTERM);
   // Launchers kill every rank once one exits, so rank 0 gets the time to report first.
   const Seconds limit = now() + abort_grace + Seconds(1);
-  while (now() < limit && !(termination.signal() != 0 && worker.status())) {
+  while (now() < limit && (termination.signal() == 0 || !worker.status())) {
     std::this_thread::sleep_for(Seconds(0.02));
   }
   _exit(failure_status);
@@ -116,7 +116,8 @@ std::deque<Child> start_workers(const JobOptions& options, const std::string& in
   const Seconds patience = options.start_deadline + abort_grace;
   std::vector<std::string> words{backend_program(options.backend), invitation,
                                  std::to_string(std::lround(patience.count()))};
-  for (const auto& [key, value] : options.environment) words.push_back(key + "=" + value);
+  for (const auto& [key, value] : options.environment)
+    words.push_back(fmt::format("{}={}", key, value));
   std::deque<Child> children;
   std::string launcher = options.launcher;
   const bool is_alone = launcher.empty() && !launched_process();
