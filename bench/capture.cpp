@@ -67,7 +67,7 @@ int main() try {
   }
   if (fs::exists("bin/capture_nccl_double")) {
     measure("NCCL's events for a call on 16 channels, from the double",
-            "env RANK=0 WORLD_SIZE=4 bin/capture_nccl_double 5 flood100000", 100'000, 1,
+            "env RANK=0 WORLD_SIZE=4 bin/capture_nccl_double 5 flood100000 2>/dev/null", 100'000, 1,
             "NCCL_PROFILER_PLUGIN=lib/collsim/libcollsim-capture-nccl.so");
   }
 } catch (const std::exception& error) {

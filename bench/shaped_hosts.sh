@@ -48,6 +48,13 @@ while [[ $1 != -- ]]; do
   # A veth passes TCP's 64 KB bundles on uncut. One of those needs the whole bucket, which then has
   # nothing in hand for a late timer, and the link falls short of its rate.
   ip -n "$host" link set eth0 gso_max_size 8192 up
+  # Left to grow its window, TCP queues a tenth of a second of data, behind which acknowledgements
+  # and MPI's handshakes wait. No cluster's switch buffers that much. STOCK_TCP=1 lets it happen.
+  if [[ -z ${STOCK_TCP:-} ]]; then
+    ip -n "$host" route replace 10.0.0.0/24 dev eth0 congctl cubic
+    ip netns exec "$host" sh -c 'cd /proc/sys/net/ipv4 &&
+      echo 4096 131072 131072 >tcp_rmem && echo 0 >tcp_slow_start_after_idle'
+  fi
   tc qdisc add dev "$host" "${shaping[@]}"
   tc -n "$host" qdisc add dev eth0 "${shaping[@]}"
 done
