@@ -29,6 +29,11 @@ inline Ticks to_ticks(Seconds time) {
   return Ticks(whole + (ticks - static_cast<double>(whole) >= 0.5 ? 1 : 0));
 }
 
+/// Without the division of a duration's cast.
+inline double in_seconds(Ticks time) {
+  return static_cast<double>(time.count()) * 1e-12;
+}
+
 template <typename Item>
 void make_room(std::vector<Item>& items, std::size_t more) {
   if (items.size() + more > items.capacity()) items.reserve(2 * items.size() + more);
@@ -74,8 +79,8 @@ ActivityId Engine::add_endless(const Activity& activity) {
   return endless_.emplace_back(add(activity));
 }
 
-bool Engine::is_endless(ActivityId id) const {
-  return std::ranges::binary_search(endless_, id);
+inline bool Engine::is_endless(ActivityId id) const {
+  return !endless_.empty() && std::ranges::binary_search(endless_, id);
 }
 
 double Engine::repetitions(ActivityId endless) const {
@@ -189,7 +194,7 @@ void Engine::prefetch_successors(std::span<const int> subjects) {
   }
 }
 
-void Engine::handle(int subject) {
+inline void Engine::handle(int subject) {
   if (subject < 0) {
     const TimedChange& change = changes_[~subject];
     change.kind < 0 ? set_capacity(change.subject, change.capacity)
@@ -197,8 +202,13 @@ void Engine::handle(int subject) {
     return;
   }
   const State& state = states_[subject];
-  // A change of rate leaves the event for the earlier end behind.
-  if (state.run == done || (state.run != waiting && state.time != events_.now())) return;
+  if (state.run == done) return;
+  if (state.run != waiting) {
+    Run& run = runs_[state.run];
+    if (run.wake != events_.now()) return;
+    const Ticks end = run.ends_at_wake ? run.wake : end_of(run);
+    if (end > run.wake) return wake_at(run, end);
+  }
   ++event_count_;
   if (state.run == waiting && kinds_[state.kind].takes_time()) {
     start(subject, 1);
@@ -207,14 +217,14 @@ void Engine::handle(int subject) {
   }
 }
 
-Ticks Engine::schedule(ActivityId id, Ticks delay) {
+inline Ticks Engine::schedule(ActivityId id, Ticks delay) {
   const Ticks time = events_.now() + delay;
   if (time > horizon) refuse_past_horizon();
   events_.push(time, id);
   return time;
 }
 
-int Engine::take_uses(int count) {
+inline int Engine::take_uses(int count) {
   if (count < std::ssize(spare_uses_) && !spare_uses_[count].empty()) {
     const int first = spare_uses_[count].back();
     spare_uses_[count].pop_back();
@@ -233,10 +243,13 @@ void Engine::start(ActivityId id, double part_left) {
   }
   state.run = spare_runs_.back();
   spare_runs_.pop_back();
-  state.time = Ticks::max();
   int u = take_uses(kind.weights);
-  runs_[state.run] = {
-      id, u, kind.weights, false, false, kind.bound, part_left * kind.work, 0, events_.now()};
+  runs_[state.run] = {.activity = id,
+                      .first_use = u,
+                      .uses = kind.weights,
+                      .bound = kind.bound,
+                      .work_left = part_left * kind.work,
+                      .since = events_.now()};
   for (const Demand& weight : std::span(weights_).subspan(kind.first_weight, kind.weights)) {
     Resource& resource = resources_[weight.resource];
     uses_[u] = {weight.amount, weight.resource, state.run, -1, resource.first_use};
@@ -286,7 +299,7 @@ void Engine::revise(ActivityId id, int kind) {
   State& state = states_[id];
   const Kind& before = kinds_[std::exchange(state.kind, kind)];
   if (state.run < 0) return;
-  if (state.time == events_.now() || !kinds_[kind].takes_time()) {
+  if (end_of(runs_[state.run]) <= events_.now() || !kinds_[kind].takes_time()) {
     finish(id);
     return;
   }
@@ -315,11 +328,11 @@ void Engine::set_capacity(ResourceId id, double capacity) {
 }
 
 /// A resource that its users cannot fill couples none of them.
-bool Engine::is_contended(const Resource& resource) const {
-  return solve_ == Solve::full || resource.ceiling > resource.capacity * (1 + 1e-9);
+inline bool Engine::is_contended(const Resource& resource) const {
+  return resource.ceiling > resource.capacity * (1 + 1e-9) || solve_ == Solve::full;
 }
 
-void Engine::mark(int run) {
+inline void Engine::mark(int run) {
   if (!std::exchange(runs_[run].marked, true)) marked_.push_back(run);
 }
 
@@ -334,19 +347,20 @@ void Engine::share() {
     if (states_[id].run >= 0) mark(states_[id].run);
   }
   for (const int run : marked_) {
-    if (runs_[run].marked) share_with(run);
+    Run& own = runs_[run];
+    if (!own.marked) continue;
+    const auto is_shared = [&](const Use& use) { return is_contended(resources_[use.resource]); };
+    if (std::ranges::any_of(std::span(uses_).subspan(own.first_use, own.uses), is_shared)) {
+      share_with(run);
+    } else {
+      set_rate(own, own.bound);
+    }
   }
   marked_.clear();
 }
 
 /// Solves for one run and all that contended resources connect it to.
 void Engine::share_with(int run) {
-  const auto is_shared = [&](const Use& use) { return is_contended(resources_[use.resource]); };
-  if (std::ranges::none_of(std::span(uses_).subspan(runs_[run].first_use, runs_[run].uses),
-                           is_shared)) {
-    set_rate(runs_[run], runs_[run].bound);
-    return;
-  }
   fair_share_.clear();
   connected_.assign(1, run);
   runs_[run].is_connected = true;
@@ -374,20 +388,33 @@ void Engine::share_with(int run) {
   slotted_.clear();
 }
 
-void Engine::catch_up(Run& run) const {
-  run.work_left -= run.rate * Seconds(events_.now() - run.since).count();
+inline void Engine::catch_up(Run& run) const {
+  run.work_left -= run.rate * in_seconds(events_.now() - run.since);
   if (run.work_left < 0 && !is_endless(run.activity)) run.work_left = 0;
   run.since = events_.now();
 }
 
-void Engine::set_rate(Run& run, double rate) {
+inline Ticks Engine::end_of(const Run& run) const {
+  if (run.rate <= 0 || is_endless(run.activity)) return Ticks::max();
+  return run.since + to_ticks(Seconds(run.work_left / run.rate));
+}
+
+inline void Engine::wake_at(Run& run, Ticks time) {
+  run.wake = time;
+  run.ends_at_wake = true;
+  if (time != Ticks::max()) schedule(run.activity, time - events_.now());
+}
+
+/// Rates change several times as often as work ends. So a later end gets no event until the run
+/// wakes for the earlier one.
+inline void Engine::set_rate(Run& run, double rate) {
   run.marked = run.is_connected = false;
   if (std::abs(rate - run.rate) <= 1e-12 * rate) return;
   catch_up(run);
   run.rate = rate;
-  states_[run.activity].time = rate > 0 && !is_endless(run.activity)
-                                   ? schedule(run.activity, to_ticks(Seconds(run.work_left / rate)))
-                                   : Ticks::max();
+  run.ends_at_wake = false;
+  if (run.wake != Ticks::max() && run.work_left >= rate * in_seconds(run.wake - run.since)) return;
+  if (const Ticks end = end_of(run); end < run.wake) wake_at(run, end);
 }
 
 void Engine::report_unfinished(const std::function<std::string(ActivityId)>& name) const {

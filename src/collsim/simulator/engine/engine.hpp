@@ -83,7 +83,7 @@ class Engine {
     bool takes_time() const { return shortest > 0 || weights > 0; }
   };
   struct State {
-    Ticks time{};  ///< when it is ready; then when its work would end; then when it did
+    Ticks time{};  ///< when it is ready, and then when it finished
     int kind;
     int first_successor = -1;
     int blockers = 0;
@@ -96,10 +96,12 @@ class Engine {
     int uses;
     bool marked = false;        ///< its rate may have changed
     bool is_connected = false;  ///< it is part of the current solve
+    bool ends_at_wake = false;
     double bound;
     double work_left;
     double rate = 0;
-    Ticks since;  ///< when its rate last changed
+    Ticks since;                ///< when its rate last changed
+    Ticks wake = Ticks::max();  ///< its next event, which is no later than its end
   };
   struct Use {
     double weight;
@@ -153,6 +155,8 @@ class Engine {
   void share_with(int run);
   bool is_endless(ActivityId id) const;
   void catch_up(Run& run) const;
+  Ticks end_of(const Run& run) const;
+  void wake_at(Run& run, Ticks time);
   void set_rate(Run& run, double rate);
   void report_unfinished(const std::function<std::string(ActivityId)>& name) const;
 

@@ -30,7 +30,7 @@ void FairShare::add_demand(Demand demand) {
   ++resource.rising;
 }
 
-void FairShare::freeze(int flow, double rate) {
+inline void FairShare::freeze(int flow, double rate) {
   if (rates_[flow] >= 0) return;
   rates_[flow] = rate;
   --rising_;

@@ -27,7 +27,7 @@ class LegAdder {
         loads_(loads),
         recent_(std::bit_ceil(std::min<std::size_t>(transfers / 8, 1U << 17U) + 1)) {}
 
-  Lowered add(const Transfer& transfer) {
+  void add(const Transfer& transfer, Lowered& own) {
     const Move move{transfer.from,
                     transfer.to,
                     transfer.channel,
@@ -39,14 +39,14 @@ class LegAdder {
     Recent& recent = recent_[stirred(ends + move.channel, move.bytes) & (recent_.size() - 1)];
     if (recent.model.first >= 0 && key_of(recent.move) == key_of(move)) {
       ++recent.repeats;
-      Lowered own = recent.model;
-      own.first = own.last = engine_.add_like(own.first);
+      own = recent.model;
+      own.first = own.last = engine_.add_like(recent.model.first);
       if (recent.model.last != recent.model.first) own.last = engine_.add_like(recent.model.last);
-      return own;
+      return;
     }
     add_loads_of_repeats(recent);
     const HopCost cost = transport_.price(move);
-    Lowered own{.latency = cost.latency, .flight = cost.flight};
+    own = {.latency = cost.latency, .flight = cost.flight};
     for (const Leg& leg : cost.legs) {
       const std::span demands(leg.demands.data(), leg.demands.size());
       own.last = engine_.add({leg.overhead, std::max(move.bytes, 1.0), leg.shortest, demands});
@@ -54,7 +54,6 @@ class LegAdder {
       loads_.add(demands, 1);
     }
     recent = {move, own};
-    return own;
   }
 
   void finish() {
@@ -111,7 +110,8 @@ ActivityId lower_chunks(const TransferList& transfers, Transport& transport, Eng
   for (TransferId id = 0; id < transfers.size(); ++id) {
     check_stop();
     const Transfer& transfer = transfers[id];
-    const Lowered own = lowered.emplace_back(legs.add(transfer));
+    Lowered& own = lowered.emplace_back();
+    legs.add(transfer, own);
     if (own.last != own.first) engine.depend(own.last, own.first);
     for (const Wait& wait : transfers.waits_of(id)) {
       if (wait.transfer <= id) {
