@@ -87,7 +87,11 @@ class Benchmark {
                                    {many_calls(1'000), 256, 0.3},
                                    {dense_step(), 16'384, 10, 2 * GiB}};
     const std::vector<double> seconds = print_rows(targets);
+    const Work hashed{exchange.name + " under ECMP", exchange.flags + " --set fabric.routing=ecmp"};
     print_rows({{{"Start-up: 8 bytes on one node", "--collective all_reduce --size 8"}, 8},
+                {hashed, 1'024},
+                {hashed, 4'096},
+                {hashed, 16'384},
                 {usual, 131'072},
                 {usual, 1'048'576},
                 {tree, 131'072},
@@ -126,7 +130,7 @@ class Benchmark {
     std::vector<std::string> words{programs_ / "collsim"};
     for (const std::string_view word : split(command)) words.emplace_back(word);
     ProcessCost cost = run_process(words, own_caps);
-    for (int again = 0; again < 2 && cost.cpu_seconds < 1; ++again)
+    for (int again = 0; again < 2 && cost.cpu_seconds < 3; ++again)
       cost.cpu_seconds = std::min(cost.cpu_seconds, run_process(words, own_caps).cpu_seconds);
     check_stop();
     return cost;

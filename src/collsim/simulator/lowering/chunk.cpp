@@ -108,7 +108,7 @@ ActivityId lower_chunks(const TransferList& transfers, Transport& transport, Eng
   std::unordered_map<int, std::vector<TransferId>> connections;
   std::vector<std::pair<TransferId, Wait>> waits_ahead;
   for (TransferId id = 0; id < transfers.size(); ++id) {
-    check_stop();
+    if (id % 1024 == 0) check_stop();
     const Transfer& transfer = transfers[id];
     Lowered& own = lowered.emplace_back();
     legs.add(transfer, own);
