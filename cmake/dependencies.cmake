@@ -1,7 +1,7 @@
 # The libraries that collsim is built on. Names all that are missing, and not only the first.
 find_package(Threads REQUIRED)
 find_package(PkgConfig QUIET)
-find_package(Boost 1.74 QUIET)
+find_package(Boost 1.74 CONFIG QUIET)
 find_package(Eigen3 CONFIG QUIET)
 foreach(package CLI11 fmt nlohmann_json pugixml simdjson SQLite3 yaml-cpp ZLIB)
   find_package(${package} QUIET)

@@ -1,11 +1,12 @@
-// Every format of traces, gzipped or not, through the matching of ranks. What is read must also be
-// written and read again.
+// Every format of traces, gzipped or not, through the matching of ranks. What is valid must also
+// be written and read again.
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "collsim/traces/native.hpp"
 #include "collsim/traces/read_trace.hpp"
+#include "collsim/traces/validate.hpp"
 #include "harness.hpp"
 
 namespace collsim::fuzz {
@@ -23,7 +24,8 @@ Trace trace_in(std::string_view bytes) {
 }  // namespace
 
 void try_input(const TextFile& file) {
-  if (Trace trace; accepts([&] { trace = trace_in(file.text); })) trace_in(write_trace(trace));
+  if (Trace trace; accepts([&] { validate_trace(trace = trace_in(file.text)); }))
+    trace_in(write_trace(trace));
 }
 
 }  // namespace collsim::fuzz

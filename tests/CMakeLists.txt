@@ -30,7 +30,7 @@ if(TARGET collsim_python)
   find_package(Python QUIET COMPONENTS Interpreter)
   execute_process(COMMAND ${Python_EXECUTABLE} -c "import pandas, pytest"
                   RESULT_VARIABLE is_missing ERROR_QUIET)
-  foreach(folder install manual pages python schemas terminal)
+  foreach(folder input install manual pages python schemas terminal)
     add_test(NAME Outside.${folder}
              COMMAND ${Python_EXECUTABLE} -B -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
     set_tests_properties(Outside.${folder} PROPERTIES TIMEOUT 900 DISABLED ${is_missing} ENVIRONMENT

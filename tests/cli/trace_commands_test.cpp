@@ -229,5 +229,31 @@ TEST(CapturedBuckets, AreJoinedThoughEachFollowsTheLastAtOnce) {
   EXPECT_EQ(calls["total_bytes"], 164 * MiB);
 }
 
+TEST(Converting, WritesNoFileThatWouldNotOpen) {
+  // Two ranks call two communicators in opposite order on one stream.
+  std::string text;
+  for (const int rank : {0, 1}) {
+    const std::string start = fmt::format("host:{0}:{0} [{0}] NCCL INFO ", rank);
+    for (const int comm : {1, 2}) {
+      text += fmt::format(
+          "{}ncclCommInitRank comm 0x{} rank {} nranks 2 cudaDev {} busId 1000 "
+          "commId 0x7{} - Init COMPLETE\n",
+          start, comm, rank, rank, comm);
+    }
+    for (const int comm : {1 + rank, 2 - rank}) {
+      text += fmt::format(
+          "{}AllReduce: opCount 0 sendbuff 0x10 recvbuff 0x10 count 5 datatype 7 "
+          "op 0 root 0 comm 0x{} [nranks=2] stream 0x5\n",
+          start, comm);
+    }
+  }
+  const std::string log = scratch_file("hung.log", text);
+  EXPECT_THAT(run_command("trace info", {log}).out, HasSubstr("dependency cycle"));
+  const std::string output = scratch_file("hung.json");
+  EXPECT_THAT(run_command("trace convert -o", {output, log}),
+              ExitsWithBadInput("dependency cycle"));
+  EXPECT_FALSE(std::filesystem::exists(output));
+}
+
 }  // namespace
 }  // namespace collsim::trace_command_tests

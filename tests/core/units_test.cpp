@@ -69,5 +69,9 @@ TEST(Format, PicksAReadableUnit) {
   EXPECT_EQ(format_duration(microseconds(2500)), "2.5 ms");
 }
 
+TEST(Rates, InCapitalsAreAmbiguous) {
+  EXPECT_THAT([] { parse_rate("400GBPS"); }, RefusesWith("bits or bytes"));
+}
+
 }  // namespace
 }  // namespace collsim

@@ -32,7 +32,7 @@ READERS = {
 
 def document_in(path):
     """The readers allow comments, which JSON does not."""
-    return json.loads(re.sub(r'("(?:\\.|[^"\\])*")|//.*', r"\1", path.read_text()))
+    return json.loads(re.sub(r'("(?:\\.|[^"\\])*")|//.*|/\*.*?\*/', r"\1", path.read_text()))
 
 
 @pytest.fixture(params=list(READERS))

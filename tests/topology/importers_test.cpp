@@ -83,8 +83,8 @@ TEST(PathTable, ReadsTheSameHoweverItWasPasted) {
   for (const std::string& text :
        {replaced(table, "\t", "   "), replaced(table, "\t", " | "),
         replaced(table, "\n", "\r\n\r\n"), replaced(table, "\t", "\xC2\xA0"),
-        replaced(table, "\n", "\n0: "), lower(table), "$ nvidia-smi topo -m\n\x1b[4m" + table,
-        table.substr(table.find('\n')), table + table}) {
+        replaced(table, "\n", "\n0: "), replaced(table, "\n", "\n[1,0]<stdout>:"), lower(table),
+        "$ nvidia-smi topo -m\n\x1b[4m" + table, table.substr(table.find('\n')), table + table}) {
     EXPECT_EQ(read_text(text), read_text(table)) << text;
   }
 }
@@ -210,7 +210,7 @@ TEST(AstraSim, NamesTheLineAtFault) {
   EXPECT_THAT(reading(astra("Ring", "8", "0", "1")), RefusesWith("file:3:", "GB/s"));
   EXPECT_THAT(reading(astra("Ring", "8]]", "50", "1")), RefusesWith("file:2:", "not valid YAML"));
   EXPECT_THAT(reading(astra("FullyConnected", "99999", "50", "1")), RefusesWith("limit"));
-  EXPECT_THAT(reading("npus_count: " + std::string(100'000, '[')), RefusesWith("not valid YAML"));
+  EXPECT_THAT(reading("npus_count: " + std::string(100'000, '[')), RefusesWith("nested deeper"));
 }
 
 // The second server's last NIC is slower.

@@ -126,7 +126,8 @@ std::string inspected(int rank, int ranks, std::string_view name, int number, By
 }
 
 TEST_F(Inspector, MatchesCallsByKindAndNumberThoughSomeAreDropped) {
-  put("x.log", inspected(1, 2, "AllReduce", 0, 8, 9) + inspected(1, 2, "AllReduce", 2, 32, 70) +
+  put("x.log", "A title\n" + inspected(1, 2, "AllReduce", 0, 8, 9) +
+                   inspected(1, 2, "AllReduce", 2, 32, 70) +
                    inspected(1, 2, "AllGather", 0, 64, 20));
   put("y.log", inspected(0, 2, "AllReduce", 0, 8, 9) + inspected(0, 2, "AllReduce", 1, 16, 5) +
                    inspected(0, 2, "AllReduce", 2, 32, 30) +

@@ -166,6 +166,13 @@ TEST_F(SimAi, StatesAllRanksOnceWithTheirGroups) {
   EXPECT_THAT(trace, has_note("bubble"));
 }
 
+TEST_F(SimAi, ReadsTheSameInAnyLetterCase) {
+  const std::string text = simai_workload("ep: 2 pp 2 all_gpus: 16");
+  const auto calls = calls_in(trace_at(put("step.txt", text)));
+  EXPECT_EQ(calls_in(trace_at(put("step.txt", lower(text)))), calls);
+  EXPECT_EQ(calls_in(trace_at(put("step.txt", upper(text)))), calls);
+}
+
 TEST_F(SimAi, RunsForwardAgainFromACheckpoint) {
   const Trace trace =
       trace_at(put("step.txt", simai_workload("checkpoints: 1 0 checkpoint_initiates: 1 1")));

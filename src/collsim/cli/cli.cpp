@@ -66,8 +66,10 @@ int run(const std::vector<std::string>& words, std::ostream& out, std::ostream& 
     return &err == &std::cerr && takes_colour(STDERR_FILENO) ? painted(text, ink)
                                                              : std::string(text);
   };
-  for (const std::string& warning : warnings)
-    err << label("warning: ", Ink::yellow) << printable(warning) << '\n';
+  for (const std::string& warning : warnings) {
+    err << label("warning: ", Ink::yellow);
+    for (const std::string_view line : split(warning, "\n")) err << printable(line) << '\n';
+  }
   if (!failure.empty()) err << label("error: ", Ink::red);
   for (const std::string_view line : split(failure, "\n")) err << printable(line) << '\n';
   return status;

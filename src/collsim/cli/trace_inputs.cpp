@@ -116,8 +116,7 @@ StepOptions step_options_from(const Arguments& arguments) {
 Trace changed_trace_from(const Arguments& arguments, Warnings& warnings) {
   const WhatIf what_if = step_options_from(arguments).what_if;
   Trace trace = noted_trace_from(arguments.traces, arguments, warnings);
-  if (!what_if.changes_anything()) return trace;
-  trace = changed_by(std::move(trace), what_if, warnings);
+  if (what_if.changes_anything()) trace = changed_by(std::move(trace), what_if, warnings);
   validate_trace(trace);
   return trace;
 }

@@ -22,7 +22,8 @@ Trace noted_trace_from(std::span<const std::string> paths, const Arguments& argu
 
 StepOptions step_options_from(const Arguments& arguments);
 
-/// The trace as the what-if flags leave it.
+/// The trace as the what-if flags leave it. One that could never run is refused, since a file that
+/// held it would not open.
 Trace changed_trace_from(const Arguments& arguments, Warnings& warnings);
 
 /// The runs in the measurement files, and the transit in the traces among them.

@@ -31,17 +31,20 @@ bool is_written_in_place(const std::string& path) {
 TextFile read_text_file(const std::string& path) {
   std::ifstream in(path == "-" ? "/dev/stdin" : path, std::ios::binary);
   TextFile file{.name = path == "-" ? "standard input" : path};
+  const auto check_size = [&](std::uintmax_t size) {
+    if (size <= largest_text_file) return;
+    throw InputError("{}: larger than the limit of {}. Split it", file.name,
+                     format_size(largest_text_file));
+  };
+  if (std::error_code absent; fs::is_regular_file(path, absent)) check_size(fs::file_size(path));
   std::array<char, 64 * KiB> block{};
   while (in.read(block.data(), block.size()) || in.gcount() > 0) {
     const std::string_view read(block.data(), in.gcount());
     if (contains(read, std::string_view("\0", 1))) {
       throw InputError("{}: not UTF-8 text. Unpack it, or save it as UTF-8", file.name);
     }
+    check_size(file.text.size() + read.size());
     file.text += read;
-    if (std::ssize(file.text) > largest_text_file) {
-      throw InputError("{}: larger than the limit of {}. Split it", file.name,
-                       format_size(largest_text_file));
-    }
   }
   if (!in.eof()) throw InputError("{}: cannot be read ({}). Check the path", path, last_error());
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";

@@ -69,6 +69,10 @@ Rate parse_rate(std::string_view text) {
                      quote(text), quantity->number);
   }
   std::string_view unit = quantity ? quantity->unit : "";
+  if (unit.ends_with("BPS") || unit.ends_with("B/S")) {
+    throw InputError("in capitals, {} may be bits or bytes. Write it as in 400Gb/s or 50GB/s",
+                     quote(text));
+  }
   if (quantity && (remove_suffix(unit, "/s") || remove_suffix(unit, "ps"))) {
     const bool bits = remove_suffix(unit, "bit") || remove_suffix(unit, "b");
     if (bits || remove_suffix(unit, "B")) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include <re2/re2.h>
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 #include "collsim/core/text.hpp"
@@ -73,6 +74,8 @@ YAML::Node load_yaml(const TextFile& file) {
   }
   try {
     return YAML::Load(text);
+  } catch (const YAML::DeepRecursion& error) {
+    throw InputError("{}: nested deeper than the limit of {} levels", file.name, error.depth());
   } catch (const YAML::Exception& error) {
     throw InputError("{}:{}: not valid YAML ({}). Write each line as in npus_count: [ 8, 4 ]",
                      file.name, error.mark.line + 1, printable(error.msg));

@@ -17,9 +17,11 @@ constexpr int most_matrix_rows = 512;
 constexpr int most_nvlinks_of_a_gpu = 18;
 constexpr int hccs_links_of_an_npu = 7;
 
-/// In capitals, and without colour codes, whose escape character a paste may have lost.
+/// In capitals, and without mpirun's tags or colour codes, whose escape character a paste may have
+/// lost.
 std::string plain_matrix_text(std::string_view text) {
-  static const RE2 decoration(R"((?:\x1b|\^\[)?\[[0-9;]+M|\x1b\[M|\xC2\xA0)", RE2::Latin1);
+  static const RE2 decoration(R"((?:\x1b|\^\[)?\[[0-9;]+M|\x1b\[M|\xC2\xA0|\[\d+,\d+\]<STDOUT>:)",
+                              RE2::Latin1);
   std::string plain = upper(text);
   RE2::GlobalReplace(&plain, decoration, " ");
   return plain;

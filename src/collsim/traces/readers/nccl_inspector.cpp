@@ -57,7 +57,8 @@ std::vector<Record> read_records(const TraceFile& file, Recording& recording) {
   std::vector<Record> records;
   for (int i = 0; i < std::ssize(lines); ++i) {
     const std::string_view line = trim(lines[i]);
-    if (line.empty()) continue;
+    const bool is_title = records.empty() && !contains(line, "{");
+    if (line.empty() || is_title) continue;
     if (i > 0 && i + 1 == std::ssize(lines) && !text.ends_with('\n') && !line.ends_with("}}")) {
       ++recording.notes["last lines that the end of the job cut short, left out"];
     } else if (auto record = read_record(JsonValue::parse({file.path, std::string(line)}, i + 1),

@@ -19,6 +19,10 @@ using Words = std::vector<std::string_view>;
 constexpr std::string_view tensor_key = "model_parallel_NPU_group";
 constexpr int most_layers = 1'000'000;
 
+bool names_tensor_key(std::string_view text) {
+  return contains(lower(text), lower(tensor_key));
+}
+
 struct Phase {
   Seconds compute{};
   std::optional<Operation> call;
@@ -188,7 +192,7 @@ Recording read(TraceFile& file) {
     if (words.empty() || words.front().starts_with('#')) continue;
     located(where, [&] {
       if (!workload) {
-        if (contains(line, tensor_key)) workload.emplace(Header(line), recording);
+        if (names_tensor_key(line)) workload.emplace(Header(line), recording);
       } else if (!stated) {
         stated = parse_count(line, "the number of layers", 1, most_layers);
       } else {
@@ -214,7 +218,7 @@ Recording read(TraceFile& file) {
 }
 
 bool recognises(const TraceFile& file) {
-  return contains(file.head().substr(0, KiB), tensor_key);
+  return names_tensor_key(file.head().substr(0, KiB));
 }
 
 }  // namespace

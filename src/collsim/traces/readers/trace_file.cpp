@@ -15,6 +15,14 @@ namespace collsim::traces {
 namespace {
 
 constexpr Bytes room_behind_bytes = 64;
+/// Profiles unpack to 10 to 30 times their size. Below the allowance, no ratio does harm.
+constexpr Bytes most_expansion = 100;
+constexpr Bytes expansion_allowance = 64 * MiB;
+
+InputError too_large(const std::string& path) {
+  return InputError("{}: larger than the limit of {} when unpacked. Capture fewer steps", path,
+                    format_size(largest_trace_file));
+}
 
 /// Faults on small pages are a good part of what reading a large file costs.
 void reserve_in_huge_pages(std::string& bytes, Bytes size) {
@@ -39,6 +47,7 @@ std::string read_until(const std::string& path, Bytes enough, TraceFile& file) {
   constexpr Bytes block = 256 * KiB;
   std::error_code unknown;
   const auto stored = static_cast<Bytes>(std::filesystem::file_size(path, unknown));
+  if (!unknown && std::min(stored, enough) > largest_trace_file) throw too_large(file.path);
   if (!unknown)
     reserve_in_huge_pages(file.bytes, std::min(stored, enough) + block + room_behind_bytes);
   for (Bytes read = block; read == block && std::ssize(file.bytes) < enough;) {
@@ -46,6 +55,13 @@ std::string read_until(const std::string& path, Bytes enough, TraceFile& file) {
     file.bytes.resize(held + block);
     read = gzread(in.get(), &file.bytes[held], block);
     file.bytes.resize(held + std::max<Bytes>(read, 0));
+    const Bytes packed = gzoffset(in.get());  // of a pipe, -1
+    if (packed > 0 && std::ssize(file.bytes) > expansion_allowance + most_expansion * packed) {
+      throw InputError(
+          "{}: unpacks to more than the limit of {} times its size. If it is a "
+          "trace, unpack it yourself",
+          file.path, most_expansion);
+    }
   }
   if (file.bytes.starts_with("\xEF\xBB\xBF")) file.bytes.erase(0, 3);
   file.bytes.reserve(file.bytes.size() + room_behind_bytes);
@@ -58,18 +74,17 @@ std::string read_until(const std::string& path, Bytes enough, TraceFile& file) {
 
 }  // namespace
 
-TraceFile load_trace_file(const std::string& path) {
+TraceFile load_trace_file(const std::string& path) try {
   TraceFile file;
   const std::string fault = read_until(path, largest_trace_file + 1, file);
   if (!fault.empty()) {
     throw InputError("{}: cannot be read past {}{}: {}. Copy or capture it again", file.path,
                      format_size(std::ssize(file.bytes)), describe_reached(file.bytes), fault);
   }
-  if (std::ssize(file.bytes) > largest_trace_file) {
-    throw InputError("{}: larger than the limit of {} when unpacked. Capture fewer steps",
-                     file.path, format_size(largest_trace_file));
-  }
+  if (std::ssize(file.bytes) > largest_trace_file) throw too_large(file.path);
   return file;
+} catch (const std::bad_alloc&) {
+  throw RuntimeFailure(path + ": does not fit in memory. Capture fewer steps");
 }
 
 TraceFile load_head(const std::string& path, Bytes size) {
