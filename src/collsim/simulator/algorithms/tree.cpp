@@ -7,13 +7,17 @@ namespace collsim {
 
 std::vector<TreeEdge> binary_tree(int nodes, bool second) {
   std::vector<TreeEdge> edges;
-  if (nodes > 1) edges.push_back({0, static_cast<int>(std::bit_floor(nodes - 1U)), 1});
-  for (std::size_t i = 0; i < edges.size(); ++i) {
-    const int node = edges[i].child;
-    int reach = (node & -node) / 2;
-    if (reach > 0) edges.push_back({node, node - reach, 0});
+  std::vector<TreeEdge> pending;
+  if (nodes > 1) pending.push_back({0, static_cast<int>(std::bit_floor(nodes - 1U)), 1});
+  // Depth first, so that edges near in the list join nodes near in memory.
+  while (!pending.empty()) {
+    const int node = edges.emplace_back(pending.back()).child;
+    pending.pop_back();
+    const int lower_reach = (node & -node) / 2;
+    int reach = lower_reach;
     while (reach > 0 && node + reach >= nodes) reach /= 2;
-    if (reach > 0) edges.push_back({node, node + reach, 1});
+    if (reach > 0) pending.push_back({node, node + reach, 1});
+    if (lower_reach > 0) pending.push_back({node, node - lower_reach, 0});
   }
   if (second) {
     const auto relabel = [&](int node) {

@@ -26,7 +26,7 @@ class HopRefinement {
 
   /// The first sweep knows of a resource only its capacity.
   void price(Transport& transport, Loads& loads) {
-    start_sweep();
+    start_sweep((group_.site_count() + 1) / 2 * buckets_at_home_);
     std::size_t h = 0;
     for (const DistinctPipeline& one : pipelines_) {
       start_pipeline();
@@ -42,13 +42,18 @@ class HopRefinement {
           loads.add({leg.demands.data(), leg.demands.size()}, slices);
           for (const Demand& demand : leg.demands) {
             if (demand.amount <= 0) continue;
-            uses_.push_back(loads.place_of(demand.resource));
-            print = joined(print, stirred(0, loads.capacities()[demand.resource]));
+            const int place = uses_.emplace_back(loads.place_of(demand.resource));
+            if (place == std::ssize(alike_.resources)) {
+              alike_.resources.push_back(stirred(0, loads.capacities()[demand.resource]));
+              next_colours_.push_back(0);
+            }
+            print = joined(print, alike_.resources[place]);
           }
         }
         use_counts_.push_back(static_cast<int>(uses_.size() - first));
-        next_colours_.resize(loads.used().size());
-        alike_.class_of[h++] = classify(hop, print, std::span(uses_).subspan(first));
+        print = with_waits(hop, print);
+        const int number = alike_.class_of[h++] = number_in(bucket_of(hop, print), print);
+        leave_mark(hop, number, std::span(uses_).subspan(first));
       }
     }
   }
@@ -83,8 +88,8 @@ class HopRefinement {
     return first * 0x9e3779b97f4a7c15U + second;
   }
 
-  void start_sweep() {
-    first_in_bucket_.assign((group_.site_count() + 1) / 2 * buckets_at_home_, -1);
+  void start_sweep(std::size_t buckets) {
+    first_in_bucket_.assign(buckets, -1);
     classes_.clear();
     alike_.sizes.clear();
     std::swap(alike_.resources, next_colours_);
@@ -98,10 +103,14 @@ class HopRefinement {
 
   /// Hops are compared only with those at their own site and at its mirror image, where the second
   /// of two trees has its twin. Other likenesses would take a sweep for each round to rule out.
-  int number_of(Fingerprint print, const Hop& hop) {
+  std::size_t bucket_of(const Hop& hop, Fingerprint print) const {
     const int site = group_.seat(std::min(hop.from, hop.to)).site;
     const std::size_t home = std::min(site, group_.site_count() - 1 - site);
-    int& first = first_in_bucket_[home * buckets_at_home_ + (print & (buckets_at_home_ - 1))];
+    return home * buckets_at_home_ + (print & (buckets_at_home_ - 1));
+  }
+
+  int number_in(std::size_t bucket, Fingerprint print) {
+    int& first = first_in_bucket_[bucket];
     int number = first;
     while (number >= 0 && classes_[number].print != print) number = classes_[number].next;
     if (number < 0) {
@@ -113,13 +122,16 @@ class HopRefinement {
     return number;
   }
 
-  /// Finds a hop's class, and leaves its mark on its receiver and its resources.
-  int classify(const Hop& hop, Fingerprint own, std::span<const int> uses) {
+  Fingerprint with_waits(const Hop& hop, Fingerprint own) const {
     const Endpoint& from = endpoints_[hop.from];
+    const Fingerprint awaited =
+        hop.effect == Effect::reduce ? endpoints_[hop.to].copied : from.reduced;
+    return stirred(joined(joined(stirred(own), from.arrived), awaited));
+  }
+
+  /// Tells a hop's class to its receiver and its resources.
+  void leave_mark(const Hop& hop, int number, std::span<const int> uses) {
     Endpoint& to = endpoints_[hop.to];
-    const Fingerprint awaited = hop.effect == Effect::reduce ? to.copied : from.reduced;
-    const Fingerprint print = stirred(joined(joined(stirred(own), from.arrived), awaited));
-    const int number = number_of(print, hop);
     Fingerprint mark = stirred(number);
     to.arrived += mark;
     if (hop.effect == Effect::reduce) to.reduced = to.arrived;
@@ -128,11 +140,11 @@ class HopRefinement {
       next_colours_[use] += mark;
       mark = joined(mark, mark >> 32U);
     }
-    return number;
   }
 
+  /// A class can only split, so each is the bucket of its parts.
   void sweep() {
-    start_sweep();
+    start_sweep(alike_.sizes.size());
     const int* next_use = uses_.data();
     std::size_t h = 0;
     for (const DistinctPipeline& one : pipelines_) {
@@ -140,9 +152,11 @@ class HopRefinement {
       for (const Hop& hop : *one.pipeline->hops) {
         const std::span<const int> uses(next_use, use_counts_[h]);
         next_use += uses.size();
-        Fingerprint own = alike_.class_of[h];
+        int& number = alike_.class_of[h++];
+        Fingerprint own = 0;
         for (const int use : uses) own = joined(own, alike_.resources[use]);
-        alike_.class_of[h++] = classify(hop, own, uses);
+        number = number_in(number, with_waits(hop, own));
+        leave_mark(hop, number, uses);
       }
     }
   }

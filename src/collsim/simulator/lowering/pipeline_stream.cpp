@@ -143,11 +143,11 @@ class PipelineStream : public Stream {
     check_stop();
     double longest = 0;
     std::span<Stage> stages = traffic.overlaps.stages().subspan(first_stage_);
-    std::vector<Batched> arrivals(1);
-    arrivals.reserve(steps_.size());
+    arrivals_.reserve(steps_.size());
+    arrivals_.assign(1, {});
     for (const PipelineStep& step : std::span(steps_).subspan(1)) {
-      Batched times = arrivals[step.after];
-      const Batched& other = arrivals[step.also_after];
+      Batched times = arrivals_[step.after];
+      const Batched& other = arrivals_[step.also_after];
       for (int b = 0; b < batches; ++b)
         times[b] = std::max(times[b], step.awaits_all ? other.back() : other[b]);
       if (step.stages > 0) {
@@ -156,7 +156,7 @@ class PipelineStream : public Stream {
         for (double& time : times) time += step.latency;
       }
       longest = std::max(longest, times.back());
-      arrivals.push_back(times);
+      arrivals_.push_back(times);
     }
     return Seconds(longest);
   }
@@ -225,6 +225,7 @@ class PipelineStream : public Stream {
   Transport& transport_;
   std::vector<DistinctPipeline> distinct_;
   std::vector<PipelineStep> steps_;
+  std::vector<Batched> arrivals_;  ///< by step; kept, since fresh pages cost as much as a round
   std::size_t first_stage_ = 0;
 };
 
