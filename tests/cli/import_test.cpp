@@ -60,6 +60,29 @@ TEST(Import, ANodeWithoutNicsGetsThemWhenItNeedsThem) {
   EXPECT_EQ(nics("--set nic.count=1"), 1);
 }
 
+TEST(Import, WritesNothingThatWouldNotOpenAgain) {
+  const std::string node = scratch_file("striped.json", R"({
+    "format": "collsim-topology", "version": 1, "nodes": [{
+      "devices": [{"name": "gpu0", "kind": "gpu", "model": "sm90"},
+                  {"name": "nic0", "kind": "nic", "bandwidth": "100Gb/s", "count": 2}],
+      "links": [{"from": "gpu0", "to": "nic0", "kind": "pcie", "bandwidth": "32GB/s"}]}]})");
+  const std::string output = scratch_file("wide.json");
+  EXPECT_THAT(run_command("topology import --set nic.count=65", {node, "-o", output}),
+              ExitsWithBadInput("would not open again", "64"));
+  EXPECT_THAT(run_command("topology export --set nic.count=65 --topology", {node, "-o", output}),
+              ExitsWithBadInput("would not open again", "64"));
+  EXPECT_FALSE(std::filesystem::exists(output));
+}
+
+TEST(Import, AFabricAloneMayNameItsSchema) {
+  const std::string fabric = scratch_file("fabric.json");
+  run_command("topology import", {source_path("examples/topology.conf"), "-o", fabric});
+  const std::string named = scratch_file(
+      "named.json", R"({"$schema": "s.json",)" + read_text_file(fabric).text.substr(1));
+  EXPECT_EQ(shown_counts(run_command("topology show --json --topology", {named})),
+            (std::vector{16, 0, 16}));
+}
+
 TEST(Import, RefusesWhatDoesNotAddUp) {
   const std::string node = source_path("examples/nvidia-smi-topo.txt");
   const std::string output = scratch_file("out.json");

@@ -72,6 +72,13 @@ TEST(NcclXml, NamesTheLineOfAFault) {
   EXPECT_THAT([&] { imported("<system><cpu/></system>", warnings); }, RefusesWith("no GPU"));
 }
 
+TEST(NcclXml, RefusesMoreLanesThanPcieHas) {
+  Warnings warnings;
+  std::string text = dump;
+  text.replace(text.find(R"(width="8")"), 9, R"(width="162222222222")");
+  EXPECT_THAT([&] { imported(text, warnings); }, RefusesWith("dump.xml:4:", "up to 32"));
+}
+
 TEST(NcclXml, ReadsRcclsNamesForItsGpus) {
   Warnings warnings;
   const NodeGraph graph = imported(R"(<system version="2"><cpu>

@@ -60,25 +60,34 @@ Outcome show_topology(const Arguments& arguments, Warnings& warnings) {
   return outcome_of_hardware(hardware_from(arguments, warnings), arguments);
 }
 
+/// Settings can take a topology past the limits of its format.
+std::string json_that_reopens(const Topology& topology) {
+  TextFile file{"the result", write_topology_json(topology)};
+  Warnings unused;
+  located({"nothing is written, since it would not open again"},
+          [&] { return read_topology(file, unused); });
+  return std::move(file.text);
+}
+
 Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
   if (arguments.topology.empty() && !arguments.local) {
     throw InputError("FILE is required, or --local for this machine. Add --help to see the usage");
   }
   check_output_is_no_input(arguments);
   const System system = hardware_from(arguments, warnings);
-  write_file(arguments.output, write_topology_json(system.topology));
+  write_file(arguments.output, json_that_reopens(system.topology));
   return outcome_of_hardware(system, arguments);
 }
 
 Outcome export_topology(const Arguments& arguments, Warnings& warnings) {
   static const NameTable<std::string (*)(const Topology&)> writers(
-      "format", {{"json", write_topology_json}, {"dot", write_topology_dot}});
+      "format", {{"json", json_that_reopens}, {"dot", write_topology_dot}});
   const auto write =
       writers.parse(arguments.export_format.empty() ? "json" : arguments.export_format);
   const bool has_report = arguments.json || arguments.csv || !arguments.html.empty();
   if (has_report && arguments.output.empty()) {
     const bool asks_for_json =
-        write == write_topology_json && arguments.json && arguments.html.empty();
+        write == json_that_reopens && arguments.json && arguments.html.empty();
     if (!asks_for_json) throw InputError("the export takes the standard output. Give it -o FILE");
   }
   const System system = hardware_from(arguments, warnings);

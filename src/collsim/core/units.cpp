@@ -77,13 +77,19 @@ Rate parse_rate(std::string_view text) {
     const bool bits = remove_suffix(unit, "bit") || remove_suffix(unit, "b");
     if (bits || remove_suffix(unit, "B")) {
       if (const auto factor = prefix_factor(lower(unit), 1000)) {
-        const double rate = quantity->number * *factor / (bits ? 8 : 1);
-        if (rate >= 1e3 && rate <= 1e16) return {rate};
-        throw InputError("the rate {} is out of range. Give 1kB/s to 10000TB/s", quote(text));
+        const Rate rate{quantity->number * *factor / (bits ? 8 : 1)};
+        check_rate(rate, text);
+        return rate;
       }
     }
   }
   throw InputError("{} is not a rate. Write it as in 400Gb/s or 50GB/s", quote(text));
+}
+
+void check_rate(Rate rate, std::string_view as_given) {
+  if (rate.bytes_per_second >= 1e3 && rate.bytes_per_second <= 1e16) return;
+  throw InputError("the rate {} is out of range. Give 1kB/s to 10000TB/s",
+                   as_given.empty() ? format_rate(rate) : quote(as_given));
 }
 
 Seconds parse_duration(std::string_view text) {

@@ -54,6 +54,9 @@ Bytes parse_size(std::string_view text);
 /// "50GB/s", "400Gb/s" or "400Gbps". The unit is required, and its b or B is significant.
 Rate parse_rate(std::string_view text);
 
+/// Refuses a rate that no link has. `as_given` names it in the message.
+void check_rate(Rate rate, std::string_view as_given = {});
+
 /// "1.5us", "200ns", "3ms" or "1s".
 Seconds parse_duration(std::string_view text);
 

@@ -150,6 +150,11 @@ class XmlImporter {
   Rate pcie_bandwidth(pugi::xml_node pci) {
     double transfers = std::strtod(pci.attribute("link_speed").value(), nullptr);
     int lanes = pci.attribute("link_width").as_int();
+    constexpr int widest_link = 32;
+    if (lanes > widest_link) {
+      xml_.fail(pci, fmt::format("link_width is {}. Give the lanes of a PCIe link, up to {}",
+                                 quote(attribute(pci, "link_width")), widest_link));
+    }
     const bool has_speed = transfers >= 2.5 && transfers <= 1024;
     if (!has_speed || lanes <= 0) {
       // NCCL asks the machine for what a hint file omits, and takes Gen3 where that fails too.

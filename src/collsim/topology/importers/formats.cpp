@@ -21,7 +21,7 @@ Topology read_json(const TextFile& file, Warnings& /*warnings*/) {
   root.expect_format(topology_format, topology_format_version);
   const auto fabric = root.find("fabric");
   if (root.find("nodes") || !fabric || !fabric->find("hosts")) return read_topology_json(file);
-  root.allow_only({"format", "version", "name", "description", "library", "fabric"});
+  root.allow_only({"$schema", "format", "version", "name", "description", "library", "fabric"});
   return {.name = root.text_or("name", ""),
           .description = root.text_or("description", ""),
           .fabric = read_fabric(*fabric)};

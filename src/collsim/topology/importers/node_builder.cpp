@@ -150,6 +150,10 @@ void NodeBuilder::name_efa_generation() {
 
 NodeType NodeBuilder::finish() {
   check_node_type(type_);
+  // Rates that are worked out must stay within those that a topology file can hold.
+  for (const Link& link : type_.links) check_rate(link.bandwidth);
+  for (const int nic : type_.devices_of(DeviceKind::nic))
+    check_rate(type_.devices[nic].port.bandwidth);
   name_efa_generation();
   return std::move(type_);
 }
