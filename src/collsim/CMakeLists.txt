@@ -16,6 +16,13 @@ collsim_library(report PUBLIC collsim::studies)
 collsim_library(cli PUBLIC collsim::report collsim::capture PRIVATE CLI11::CLI11)
 target_compile_definitions(collsim_cli PRIVATE COLLSIM_VERSION="${PROJECT_VERSION}")
 
+# Little of the tests' time goes into these, and optimising sanitized code takes long.
+if(CMAKE_BUILD_TYPE STREQUAL "Sanitize" AND NOT COLLSIM_FUZZ)
+  foreach(folder traces replay capture studies report cli)
+    target_compile_options(collsim_${folder} PRIVATE -O0)
+  endforeach()
+endif()
+
 add_executable(collsim cli/main.cpp)
 target_link_libraries(collsim PRIVATE collsim::cli)
 
