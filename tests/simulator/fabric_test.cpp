@@ -248,6 +248,42 @@ TEST(Fabrics, FoldingAStepChangesNothingWithFaultsAndNeighbours) {
   }
 }
 
+TEST(Shortcuts, FoldingAStepChangesNoRanksEnd) {
+  int with_alike_ranks = 0;
+  for (unsigned seed = 0; seed < 24; ++seed) {
+    std::mt19937 random(seed);
+    const auto below = [&](int count) { return static_cast<int>(random() % count); };
+    const int nodes = 2 * (2 + below(3));
+    const int tensor = 1 << below(3);
+    const int pipeline = 1 + below(2);
+    const Trace trace =
+        generate_step(ModelShape{.layers = 2, .hidden = 4096, .heads = 8}.completed(),
+                      {.data = 4 * nodes / (tensor * pipeline),
+                       .tensor = tensor,
+                       .pipeline = pipeline,
+                       .zero_stage = below(2),
+                       .micro_batches = 2});
+    System system = system_of(seed % 2 == 0 ? "gh200-quad" : "hgx-h100-4", nodes);
+    system = on_fabric(system, fmt::format("kind={} nodes_per_group=2 oversubscription={}",
+                                           seed % 3 == 0 ? "tor" : "rail", 1 + below(4)));
+    system.placement.rule = NodePlacement::Rule(below(3));
+    for (int faults = below(3); faults > 0; --faults) {
+      const int node = below(nodes);
+      system.degradations.push_back(
+          {fmt::format("nic:{}:{}", node, below(4)), 0.1 * (1 + below(8))});
+    }
+    Warnings warnings;
+    const Step folded = simulate_step(trace, system, plain_profile(), {}, warnings);
+    const Step plain = simulate_step(trace, system, plain_profile(), {.folds = false}, warnings);
+    for (int rank = 0; rank < trace.ranks; ++rank) {
+      ASSERT_NEAR(folded.ranks[folded.alike_of[rank]].end / plain.ranks[rank].end, 1, 1e-6)
+          << "seed " << seed;
+    }
+    if (folded.ranks.size() < plain.ranks.size()) ++with_alike_ranks;
+  }
+  EXPECT_GE(with_alike_ranks, 8);
+}
+
 // Communicators of one shape are priced once, and their loads shifted onto each one's own links.
 TEST(Fabrics, EachPairInAStepTakesWhatItWouldAlone) {
   for (const char* fabric : {"tiers=3 groups_per_pod=2 core_oversubscription=8", "kind=tor",
