@@ -1,8 +1,7 @@
 #include "collsim/replay/plan/plan.hpp"
 
-#include <random>
-
 #include "collsim/traces/read_trace.hpp"
+#include "dice.hpp"
 #include "replaying.hpp"
 
 namespace collsim::replay {
@@ -156,22 +155,21 @@ TEST_F(Planning, AnUnwritableResultIsRefusedAtOnce) {
 }
 
 /// Calls that all ranks list in one order, on random streams behind random compute.
-Trace random_trace(std::mt19937& random) {
+Trace random_trace(Dice& dice) {
   Trace trace{.ranks = 4, .groups = {{"all", {{0, 1, 2, 3}}}, {"some", {{3, 1, 0}}}}};
   for (int rank = 0; rank < 4; ++rank) {
     trace.programs.push_back({.ranks = {rank}, .streams = {{"a"}, {"b"}, {"c"}}});
   }
-  const auto below = [&](std::size_t limit) { return static_cast<int>(random() % limit); };
   const auto add = [&](int rank, OperationKind kind, const Communication& call) {
     std::vector<Operation>& operations = trace.programs[rank].operations;
-    operations.push_back({.stream = below(3), .duration = microseconds(below(3))});
-    operations.push_back({kind, "", below(3), {below(operations.size())}, {}, {}, call});
+    operations.push_back({.stream = dice.below(3), .duration = microseconds(dice.below(3))});
+    operations.push_back({kind, "", dice.below(3), {dice.below(operations.size())}, {}, {}, call});
   };
   for (int call = 0; call < 30; ++call) {
-    const Bytes size = below(5000);
-    const int from = below(4);
-    const int to = (from + 1 + below(3)) % 4;
-    if (const int group = below(3); group < 2) {
+    const Bytes size = dice.below(5000);
+    const int from = dice.below(4);
+    const int to = (from + 1 + dice.below(3)) % 4;
+    if (const int group = dice.below(3); group < 2) {
       for (const int rank : trace.groups[group].communicators[0]) {
         add(rank, OperationKind::collective, {group, Collective::all_gather, size});
       }
@@ -185,8 +183,8 @@ Trace random_trace(std::mt19937& random) {
 
 TEST(Plans, IssueEachCallInOneStepAndKeepStreamsBuffersApart) {
   for (unsigned seed = 0; seed < 20; ++seed) {
-    std::mt19937 random(seed);
-    const Plan plan = plan_trace(random_trace(random), BackendKind::nccl, seed % 2 == 0);
+    Dice dice(seed);
+    const Plan plan = plan_trace(random_trace(dice), BackendKind::nccl, seed % 2 == 0);
     ASSERT_EQ(plan.calls.size(), 30);
     EXPECT_TRUE(std::ranges::is_sorted(plan.batches, {}, &Batch::step));
     for (const PlanCall& call : plan.calls) {

@@ -1,7 +1,6 @@
 #include "collsim/simulator/engine/engine.hpp"
 
-#include <random>
-
+#include "dice.hpp"
 #include "support.hpp"
 
 namespace collsim {
@@ -30,29 +29,21 @@ auto near(const std::vector<double>& values) {
   return Pointwise(DoubleNear(1e-9), values);
 }
 
-/// The standard's distributions differ between libraries; its generators do not.
-class Dice {
- public:
-  explicit Dice(unsigned seed) : generator_(seed) {}
+double random_amount(Dice& dice) {
+  return 1 + dice.below(8);
+}
 
-  int below(int limit) { return static_cast<int>(generator_() % limit); }
-  double amount() { return 1 + below(8); }
+std::vector<double> random_capacities(Dice& dice) {
+  std::vector<double> all(1 + dice.below(12));
+  for (double& capacity : all) capacity = random_amount(dice);
+  return all;
+}
 
-  std::vector<double> capacities() {
-    std::vector<double> all(1 + below(12));
-    for (double& capacity : all) capacity = amount();
-    return all;
-  }
-
-  std::vector<Demand> demands(const std::vector<double>& capacities) {
-    std::vector<Demand> all(below(4));
-    for (Demand& demand : all) demand = {below(static_cast<int>(capacities.size())), amount()};
-    return all;
-  }
-
- private:
-  std::mt19937 generator_;
-};
+std::vector<Demand> random_demands(Dice& dice, const std::vector<double>& capacities) {
+  std::vector<Demand> all(dice.below(4));
+  for (Demand& demand : all) demand = {dice.below(capacities.size()), random_amount(dice)};
+  return all;
+}
 
 TEST(FairShare, EqualFlowsSplitALink) {
   EXPECT_THAT(shares({12}, {{{{0, 1}}}, {{{0, 1}}}, {{{0, 1}}}}), near({4, 4, 4}));
@@ -82,9 +73,9 @@ TEST(FairShare, ADeadLinkStopsOnlyItsUsers) {
 TEST(FairShare, RandomSystemsMeetTheDefinition) {
   for (unsigned seed = 0; seed < 300; ++seed) {
     Dice dice(seed);
-    const std::vector<double> capacities = dice.capacities();
+    const std::vector<double> capacities = random_capacities(dice);
     std::vector<Flow> flows(1 + dice.below(20));
-    for (Flow& flow : flows) flow = {dice.demands(capacities), dice.amount() / 8};
+    for (Flow& flow : flows) flow = {random_demands(dice, capacities), random_amount(dice) / 8};
     const std::vector<double> rates = shares(capacities, flows);
 
     std::vector<double> left = capacities;
@@ -238,24 +229,25 @@ TEST(EventQueue, HandsOverEventsByTimeAndThenByArrival) {
 std::vector<double> random_run(unsigned seed, Engine::Solve solve) {
   constexpr int activities = 60;
   Dice dice(seed);
-  const std::vector<double> capacities = dice.capacities();
+  const std::vector<double> capacities = random_capacities(dice);
   Engine engine(capacities, solve);
   for (int id = 0; id < activities; ++id) {
     // Small whole numbers make many events coincide.
-    engine.add({Seconds(dice.below(3)), dice.amount(), Seconds(dice.below(3) * dice.below(9)),
-                dice.demands(capacities)});
+    engine.add({Seconds(dice.below(3)), random_amount(dice), Seconds(dice.below(3) * dice.below(9)),
+                random_demands(dice, capacities)});
     for (int waits = id > 0 ? dice.below(3) : 0; waits > 0; --waits) {
       const ActivityId earlier = dice.below(id);
       engine.depend(id, earlier, Seconds(dice.below(2)));
     }
   }
   for (int changes = dice.below(8); changes > 0; --changes) {
-    const int link = dice.below(static_cast<int>(capacities.size()));
+    const int link = dice.below(capacities.size());
     const Seconds time(dice.below(40));
     engine.change_at(time, link, dice.below(3));
-    engine.change_at(time + Seconds(dice.amount()), link, dice.amount());
-    engine.revise_at(time, dice.below(activities),
-                     {{}, dice.amount(), Seconds(dice.below(9)), dice.demands(capacities)});
+    engine.change_at(time + Seconds(random_amount(dice)), link, random_amount(dice));
+    engine.revise_at(
+        time, dice.below(activities),
+        {{}, random_amount(dice), Seconds(dice.below(9)), random_demands(dice, capacities)});
   }
   return finish_times(engine, activities);
 }

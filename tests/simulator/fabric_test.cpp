@@ -1,8 +1,8 @@
 #include <numeric>
-#include <random>
 
 #include "collsim/simulator/workload/step.hpp"
 #include "collsim/traces/generate/transformer_step.hpp"
+#include "dice.hpp"
 #include "simulator/systems.hpp"
 
 namespace collsim {
@@ -100,18 +100,19 @@ TEST(Fabrics, StreamDetailFollowsChunkDetailOnEveryKind) {
 }
 
 TEST(Fabrics, AnEvenAllToAllMatchesTheSameSizesTakenFlowByFlow) {
-  std::mt19937 random(1);
-  const auto below = [&](int count) { return static_cast<int>(random() % count); };
+  Dice dice(1);
   for (int trial = 0; trial < 40; ++trial) {
-    const int nodes = 3 + below(5);
-    System system = on_fabric(
-        system_of(trial % 2 == 0 ? "gh200-quad" : "hgx-h100-4", nodes),
-        fmt::format("kind={} routing={} nodes_per_group=2 oversubscription={} seed={}",
-                    std::array{"rail", "rail-only", "tor", "torus"}[below(4)],
-                    std::array{"spray", "adaptive", "ecmp"}[below(3)], 1 + below(3), trial));
-    system.placement.rule = NodePlacement::Rule(below(3));
-    system.degradations = {{fmt::format("nic:{}:{}", below(nodes), below(4)), 0.6}};
-    if (below(2) == 0) system.failures = {{fmt::format("nic:{}:{}", below(nodes), below(4))}};
+    const int nodes = 3 + dice.below(5);
+    System system =
+        on_fabric(system_of(trial % 2 == 0 ? "gh200-quad" : "hgx-h100-4", nodes),
+                  fmt::format("kind={} routing={} nodes_per_group=2 oversubscription={} seed={}",
+                              std::array{"rail", "rail-only", "tor", "torus"}[dice.below(4)],
+                              std::array{"spray", "adaptive", "ecmp"}[dice.below(3)],
+                              1 + dice.below(3), trial));
+    system.placement.rule = NodePlacement::Rule(dice.below(3));
+    system.degradations = {{fmt::format("nic:{}:{}", dice.below(nodes), dice.below(4)), 0.6}};
+    if (dice.below(2) == 0)
+      system.failures = {{fmt::format("nic:{}:{}", dice.below(nodes), dice.below(4))}};
     const Simulator simulator = simulator_of(system);
     const std::size_t ranks = simulator.ranks();
     Call call{Collective::alltoall, static_cast<Bytes>(ranks) * 16 * MiB};
@@ -227,6 +228,16 @@ TEST(Neighbours, SlowAStepAndAreSlowedWhileItCommunicates) {
   for (const JobShare& job : step.jobs) EXPECT_NEAR(job.shared / job.alone, 2, 0.02);
 }
 
+/// The step with folding and without. Every rank must end at the same time in both.
+std::pair<Step, Step> expect_same_ends(const Trace& trace, const System& system) {
+  Warnings warnings;
+  Step folded = simulate_step(trace, system, plain_profile(), {}, warnings);
+  Step plain = simulate_step(trace, system, plain_profile(), {.folds = false}, warnings);
+  for (int rank = 0; rank < trace.ranks; ++rank)
+    EXPECT_NEAR(folded.ranks[folded.alike_of[rank]].end / plain.ranks[rank].end, 1, 1e-6);
+  return {std::move(folded), std::move(plain)};
+}
+
 TEST(Fabrics, FoldingAStepChangesNothingWithFaultsAndNeighbours) {
   const Trace trace = generate_step(ModelShape{.layers = 2, .hidden = 4096, .heads = 8}.completed(),
                                     {.data = 8, .tensor = 2, .pipeline = 2, .micro_batches = 2});
@@ -237,48 +248,38 @@ TEST(Fabrics, FoldingAStepChangesNothingWithFaultsAndNeighbours) {
     system.placement.rule = NodePlacement::Rule::spread;
     system.neighbours = {{3, Collective::alltoall, GiB}};
     system.failures = {{"nic:2:3", Seconds(0.01)}};
-    Warnings warnings;
-    const Step folded = simulate_step(trace, system, plain_profile(), {}, warnings);
-    const Step plain = simulate_step(trace, system, plain_profile(), {.folds = false}, warnings);
-    for (int rank = 0; rank < trace.ranks; ++rank)
-      EXPECT_NEAR(folded.ranks[folded.alike_of[rank]].end / plain.ranks[rank].end, 1, 1e-6)
-          << fabric;
-    EXPECT_NEAR(folded.jobs[1].shared / plain.jobs[1].shared, 1, 1e-6) << fabric;
-    EXPECT_GT(folded.jobs[0].shared, folded.jobs[0].alone) << fabric;
+    SCOPED_TRACE(fabric);
+    const auto [folded, plain] = expect_same_ends(trace, system);
+    EXPECT_NEAR(folded.jobs[1].shared / plain.jobs[1].shared, 1, 1e-6);
+    EXPECT_GT(folded.jobs[0].shared, folded.jobs[0].alone);
   }
 }
 
 TEST(Shortcuts, FoldingAStepChangesNoRanksEnd) {
   int with_alike_ranks = 0;
   for (unsigned seed = 0; seed < 24; ++seed) {
-    std::mt19937 random(seed);
-    const auto below = [&](int count) { return static_cast<int>(random() % count); };
-    const int nodes = 2 * (2 + below(3));
-    const int tensor = 1 << below(3);
-    const int pipeline = 1 + below(2);
+    Dice dice(seed);
+    const int nodes = 2 * (2 + dice.below(3));
+    const int tensor = 1 << dice.below(3);
+    const int pipeline = 1 + dice.below(2);
     const Trace trace =
         generate_step(ModelShape{.layers = 2, .hidden = 4096, .heads = 8}.completed(),
                       {.data = 4 * nodes / (tensor * pipeline),
                        .tensor = tensor,
                        .pipeline = pipeline,
-                       .zero_stage = below(2),
+                       .zero_stage = dice.below(2),
                        .micro_batches = 2});
     System system = system_of(seed % 2 == 0 ? "gh200-quad" : "hgx-h100-4", nodes);
     system = on_fabric(system, fmt::format("kind={} nodes_per_group=2 oversubscription={}",
-                                           seed % 3 == 0 ? "tor" : "rail", 1 + below(4)));
-    system.placement.rule = NodePlacement::Rule(below(3));
-    for (int faults = below(3); faults > 0; --faults) {
-      const int node = below(nodes);
+                                           seed % 3 == 0 ? "tor" : "rail", 1 + dice.below(4)));
+    system.placement.rule = NodePlacement::Rule(dice.below(3));
+    for (int faults = dice.below(3); faults > 0; --faults) {
+      const int node = dice.below(nodes);
       system.degradations.push_back(
-          {fmt::format("nic:{}:{}", node, below(4)), 0.1 * (1 + below(8))});
+          {fmt::format("nic:{}:{}", node, dice.below(4)), 0.1 * (1 + dice.below(8))});
     }
-    Warnings warnings;
-    const Step folded = simulate_step(trace, system, plain_profile(), {}, warnings);
-    const Step plain = simulate_step(trace, system, plain_profile(), {.folds = false}, warnings);
-    for (int rank = 0; rank < trace.ranks; ++rank) {
-      ASSERT_NEAR(folded.ranks[folded.alike_of[rank]].end / plain.ranks[rank].end, 1, 1e-6)
-          << "seed " << seed;
-    }
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    const auto [folded, plain] = expect_same_ends(trace, system);
     if (folded.ranks.size() < plain.ranks.size()) ++with_alike_ranks;
   }
   EXPECT_GE(with_alike_ranks, 8);

@@ -1,11 +1,11 @@
 #include <cmath>
-#include <random>
 #include <set>
 
 #include "collsim/topology/all_pairs.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/topology/overrides.hpp"
 #include "collsim/topology/topology_json.hpp"
+#include "dice.hpp"
 #include "support.hpp"
 
 namespace collsim {
@@ -158,22 +158,21 @@ TEST(Dragonfly, HasADiameterOfThree) {
 }
 
 TEST(AllPairs, AddsUpToTheRoutesOfEveryPair) {
-  std::mt19937 random(1);
-  const auto below = [&](int count) { return static_cast<int>(random() % count); };
+  Dice dice(1);
   for (int trial = 0; trial < 60; ++trial) {
     const std::string kind = std::array{"rail", "tor", "dragonfly", "torus"}[trial % 4];
-    const int nodes = 9 + below(8);
+    const int nodes = 9 + dice.below(8);
     const Topology topology = fabric_of(
         nodes,
         fmt::format("kind={} nodes_per_group=4 switch_ports=4 tiers={} groups_per_pod=2 routing={}",
-                    kind, 2 + below(2), below(2) == 0 ? "spray" : "adaptive"),
+                    kind, 2 + dice.below(2), dice.below(2) == 0 ? "spray" : "adaptive"),
         "gh200-quad");
-    Conditions conditions{.placement = {NodePlacement::Rule(below(3))}};
+    Conditions conditions{.placement = {NodePlacement::Rule(dice.below(3))}};
     if (is_fat_tree(topology.fabric.kind)) {
-      conditions.degradations = {{fmt::format("spine:{}", below(4)), 0.3}};
-      conditions.failures = {{fmt::format("uplink:{}:{}", below(8), below(4))}};
+      conditions.degradations = {{fmt::format("spine:{}", dice.below(4)), 0.3}};
+      conditions.failures = {{fmt::format("uplink:{}:{}", dice.below(8), dice.below(4))}};
     } else {
-      conditions.degradations = {{fmt::format("switch:{}", below(9)), 0.3}};
+      conditions.degradations = {{fmt::format("switch:{}", dice.below(9)), 0.3}};
     }
     const Cluster cluster(topology, conditions);
     AllPairs pairs;
