@@ -28,7 +28,8 @@ TEST(CalibrateCommand, WritesAProfileThatPredictsItsRun) {
 }
 
 TEST(CalibrateCommand, LeavesTheOldProfileWhenItFails) {
-  const std::string profile = scratch_file("site.json", "as it was");
+  const std::string old_profile = R"({"format": "collsim-profile", "name": "as it was"})";
+  const std::string profile = scratch_file("site.json", old_profile);
   const auto fit = [&](std::string_view rows) {
     return run_command(
         "calibrate --topology dgx-a100 -o",
@@ -42,7 +43,7 @@ TEST(CalibrateCommand, LeavesTheOldProfileWhenItFails) {
   EXPECT_THAT(fit("all_reduce,1,8,1G,NaN\n"), ExitsWithBadInput("rows.csv:2"));
   EXPECT_THAT(run_command("calibrate --topology dgx-a100 -o", {profile, profile}),
               ExitsWithBadInput("one of the inputs"));
-  EXPECT_EQ(read_text_file(profile).text, "as it was");
+  EXPECT_EQ(read_text_file(profile).text, old_profile);
 }
 
 TEST(DiagnoseCommand, HasThreeAnswers) {

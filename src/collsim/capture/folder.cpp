@@ -11,9 +11,12 @@
 namespace collsim::capture {
 namespace {
 
+constexpr std::string_view index_name = "capture.index";
+
 std::vector<std::filesystem::path> logs_in(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> logs;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, absent)) {
     const std::string name = entry.path().filename();
     if (name.ends_with(log_extension) || name.ends_with(fmt::format("{}.gz", log_extension))) {
       logs.push_back(entry.path());
@@ -23,6 +26,12 @@ std::vector<std::filesystem::path> logs_in(const std::filesystem::path& folder) 
 }
 
 }  // namespace
+
+std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files = logs_in(folder);
+  files.push_back(folder / index_name);
+  return files;
+}
 
 std::filesystem::path prepare_folder(const CaptureRequest& request) {
   namespace fs = std::filesystem;
@@ -44,7 +53,7 @@ std::filesystem::path prepare_folder(const CaptureRequest& request) {
   for (const fs::path& log : earlier) fs::remove(log);
   // Every rank writes the same bytes to the same place, so none needs to know of the others.
   constexpr std::string_view index = "collsim-capture-index 1\n";
-  const fs::path path = folder / "capture.index";
+  const fs::path path = folder / index_name;
   std::ofstream(path, std::ios::app).close();
   if (!(std::ofstream(path, std::ios::in) << index << std::flush)) {
     throw RuntimeFailure(fmt::format("{}: writing failed. Is the disk full?", path.string()));

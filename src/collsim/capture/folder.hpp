@@ -11,6 +11,9 @@ namespace collsim::capture {
 /// before its library has met the other ranks.
 std::filesystem::path prepare_folder(const CaptureRequest& request);
 
+/// The index, and the logs that are there: what a new capture replaces.
+std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
+
 /// Warns if there are none, or if ranks are missing.
 std::vector<CapturedLogs> survey_folder(const std::filesystem::path& folder, Warnings& warnings);
 

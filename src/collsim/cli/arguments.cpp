@@ -127,13 +127,6 @@ std::optional<Arguments> parse_arguments(const std::vector<std::string>& words, 
     throw usage_error(error, command, app);
   }
   given.name = full_name(command);
-  for (const CLI::Option* option : command.get_options()) {
-    if (option->get_name() != "--html") {
-      std::ranges::copy(option->results(), std::back_inserter(given.values));
-    } else if (option->count() > 0 && given.html.empty()) {
-      throw InputError("--html takes a file. Write --html report.html");
-    }
-  }
   // `completion` reads the declarations when it runs.
   given.command = [parser, chosen = given.command](const Arguments& arguments, Warnings& warnings) {
     return chosen(arguments, warnings);

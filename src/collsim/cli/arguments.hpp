@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collsim/core/error.hpp"
+#include "collsim/core/file_kind.hpp"
 #include "collsim/core/files.hpp"
 #include "collsim/report/report.hpp"
 
@@ -26,6 +27,13 @@ struct TrainingArguments {
   bool fsdp = false;
   bool sequence_parallel = false;
   std::string sequence_length, micro_batch_size, micro_batches, peak_teraflops, efficiency;
+};
+
+/// A file that a command writes. For Chakra it is a prefix, and for a capture or journal a folder.
+struct Output {
+  std::string flag;
+  std::string path;
+  FileKind kind;
 };
 
 struct Arguments;
@@ -66,8 +74,9 @@ struct Arguments {
   mutable std::optional<TextFile> profile_file;
 
   std::string html;
-  std::string name;                 ///< of the command, such as "trace info"
-  std::vector<std::string> values;  ///< of every option but --html
+  std::string name;  ///< of the command, such as "trace info"
+  std::vector<Output> outputs;
+  std::vector<std::string> input_values;  ///< of every other option that may name a file
 };
 
 /// Nothing if the words ask only for help or the version, which then goes to `out`.

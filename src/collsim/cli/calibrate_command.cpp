@@ -6,6 +6,7 @@
 #include "collsim/calibration/live.hpp"
 #include "collsim/cli/commands.hpp"
 #include "collsim/cli/inputs.hpp"
+#include "collsim/cli/outputs.hpp"
 #include "collsim/cli/replay_job.hpp"
 #include "collsim/cli/trace_inputs.hpp"
 #include "collsim/core/progress.hpp"
@@ -58,22 +59,13 @@ struct LiveRequest {
   Seconds budget{60};
 };
 
-LiveRequest live_request_from(const LiveArguments& given, Arguments arguments, Warnings& warnings) {
+LiveRequest live_request_from(const LiveArguments& given, const Arguments& arguments,
+                              Warnings& warnings) {
+  check_outputs(arguments);
   LiveRequest request{setup_from(arguments, warnings)};
   request.base = profile_from(arguments, request.setup.topology, warnings);
   if (!given.budget.empty()) request.budget = parse_duration(given.budget);
   if (request.budget < Seconds(1)) throw InputError("--budget is too short. Give 1s or more");
-  check_output_is_no_input(arguments);
-  check_can_be_written(arguments.output);
-  if (!given.measurements.empty()) {
-    if (given.measurements == arguments.output) {
-      throw InputError("-o and --measurements name the same file. Give each its own");
-    }
-    arguments.output = given.measurements;
-    arguments.files = {arguments.profile};
-    check_output_is_no_input(arguments);
-    check_can_be_written(arguments.output);
-  }
   return request;
 }
 
@@ -123,7 +115,7 @@ Outcome calibrate_on_ranks(LiveArguments given, Arguments arguments, Warnings& w
 }  // namespace
 
 Outcome calibrate(const Arguments& arguments, Warnings& warnings) {
-  check_output_is_no_input(arguments);
+  check_outputs(arguments);
   const Setup setup = setup_from(arguments, warnings);
   const auto series = series_from(arguments, setup, warnings);
   const Profile base = profile_from(arguments, setup.topology, warnings);
@@ -146,6 +138,8 @@ void declare_calibrate(CLI::App& app, Arguments& given) {
       "calibrate", "Fit a profile's physical parameters to benchmarks, a trace or a live cluster",
       "calibrate *.log --topology dgx-a100 -o site.json");
   options.value("-o,--output", "PROFILE", given.output, "The profile to write")
+      .writes(FileKind::profile)
+      .checks_outputs_itself()
       .required()
       .list("FILE", "", given.files, "Measurements, such as nccl-tests logs; - is standard input",
             true)
@@ -156,7 +150,8 @@ void declare_calibrate(CLI::App& app, Arguments& given) {
       .heading("Live")
       .flag("--live", own->live, "In place of files: run probes on this machine, or a job's ranks")
       .value("--budget", "TIME", own->budget, "For probing and fitting (60s)")
-      .value("--measurements", "FILE", own->measurements, "Keep the probes, as a replay's result");
+      .value("--measurements", "FILE", own->measurements, "Keep the probes, as a replay's result")
+      .writes(FileKind::replay_result);
   declare_job(options, own->job);
   options.system();
 }

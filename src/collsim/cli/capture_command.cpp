@@ -67,6 +67,7 @@ void declare_capture(CLI::App& app, Arguments& given) {
       "capture", "Record an unmodified program's NCCL or MPI calls as a trace",
       "capture -o trace -- mpirun -n 4 ./solver")
       .value("-o,--output", "DIR", request.folder, "The folder for the trace")
+      .writes(FileKind::capture)
       .required()
       .value("COMMAND", "...", flags->program, "After --: the program or its launcher")
       .value("--library", "NAME", request.library, "Record only nccl, or only mpi")

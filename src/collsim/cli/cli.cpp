@@ -38,7 +38,6 @@ int run(const std::vector<std::string>& words, std::ostream& out, std::ostream& 
         arguments->terminal = &err;
         display.emplace(err);
       }
-      if (!arguments->html.empty()) check_page_can_be_written(*arguments);
       const Outcome outcome = arguments->command(*arguments, warnings);
       check_stop();
       const bool in_colour = &out == &std::cout && takes_colour(STDOUT_FILENO);

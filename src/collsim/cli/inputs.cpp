@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/pair_sizes.hpp"
@@ -77,21 +76,6 @@ Profile profile_from(const Arguments& arguments, const Topology& topology, Warni
   const Profile own = own_profile(arguments);
   located({arguments.profile}, [&] { check_profile_suits(own, topology, warnings); });
   return shipped_profile().overlaid_with(own);
-}
-
-void check_output_is_no_input(const Arguments& arguments) {
-  std::vector<std::string> inputs = arguments.files;
-  inputs.insert(inputs.end(), arguments.traces.begin(), arguments.traces.end());
-  inputs.insert(inputs.end(), {arguments.topology, arguments.fabric, arguments.training.config});
-  const bool is_timeline = !arguments.timeline.empty();
-  if (is_timeline) inputs.push_back(arguments.profile);
-  const std::string& output = is_timeline ? arguments.timeline : arguments.output;
-  for (const std::string& input : inputs) {
-    if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
-      throw InputError("{} is one of the inputs. Give {} another file", output,
-                       is_timeline ? "--timeline" : "-o");
-    }
-  }
 }
 
 std::vector<Call> calls_from(const Arguments& arguments, const Setup& setup) {

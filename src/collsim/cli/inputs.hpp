@@ -13,9 +13,6 @@ Setup setup_from(const Arguments& arguments, Warnings& warnings);
 /// The shipped profile, under the user's if there is one.
 Profile profile_from(const Arguments& arguments, const Topology& topology, Warnings& warnings);
 
-/// Refuses to write over one of the inputs.
-void check_output_is_no_input(const Arguments& arguments);
-
 std::vector<Call> calls_from(const Arguments& arguments, const Setup& setup);
 
 }  // namespace collsim::cli

@@ -2,13 +2,41 @@
 
 #include <CLI/CLI.hpp>
 
+#include "collsim/cli/outputs.hpp"
+
 namespace collsim::cli {
+
+struct Options::Outputs {
+  std::map<const CLI::Option*, std::function<FileKind()>> kinds;
+  bool are_checked_by_command = false;
+
+  /// Divides the values that were given into outputs and possible inputs.
+  void list(const CLI::App& command, Arguments& arguments) const {
+    for (const CLI::Option* option : command.get_options()) {
+      if (option->count() == 0) continue;
+      const std::string flag = option->check_sname("o") ? "-o" : option->get_name();
+      if (const auto kind = kinds.find(option); kind != kinds.end()) {
+        arguments.outputs.push_back({flag, option->results().back(), kind->second()});
+      } else if (flag != "--to" && flag != "--format" && flag != "--collective") {
+        std::ranges::copy(option->results(), std::back_inserter(arguments.input_values));
+      }
+    }
+  }
+};
 
 Options::Options(CLI::App& parent, Arguments& arguments, Command command, const std::string& name,
                  const std::string& purpose, const std::string& example)
-    : app_(parent.add_subcommand(name, purpose)), given_(arguments) {
+    : app_(parent.add_subcommand(name, purpose)),
+      outputs_(std::make_shared<Outputs>()),
+      given_(arguments) {
   app_->footer("Example:\n  collsim " + example);
-  app_->callback([&arguments, chosen = std::move(command)] { arguments.command = chosen; });
+  app_->callback([&arguments, app = app_, outputs = outputs_, chosen = std::move(command)] {
+    outputs->list(*app, arguments);
+    arguments.command = [outputs, chosen](const Arguments& given, Warnings& warnings) {
+      if (!outputs->are_checked_by_command) check_outputs(given);
+      return chosen(given, warnings);
+    };
+  });
 }
 
 Options& Options::value(const std::string& names, const std::string& kind, std::string& target,
@@ -40,11 +68,26 @@ Options& Options::required() {
   return *this;
 }
 
+Options& Options::writes(FileKind kind) {
+  return writes([kind] { return kind; });
+}
+
+Options& Options::writes(std::function<FileKind()> kind) {
+  outputs_->kinds[last_] = std::move(kind);
+  return *this;
+}
+
+Options& Options::checks_outputs_itself() {
+  outputs_->are_checked_by_command = true;
+  return *this;
+}
+
 Options& Options::tables() {
   flag("--json", given_.json, "Print one JSON object");
   flag("--csv", given_.csv, "Print the rows as CSV");
   last_->excludes("--json");
-  return value("--html", "FILE", given_.html, "Also write a page with charts, which works offline");
+  return value("--html", "FILE", given_.html, "Also write a page with charts, which works offline")
+      .writes(FileKind::page);
 }
 
 Options& Options::measurements() {
@@ -73,7 +116,8 @@ Options& Options::step() {
   heading("Step");
   list("--trace", "PATH", given_.traces, "Simulate a trace, from its files or folders", true);
   trace_format();
-  value("--timeline", "FILE", given_.timeline, "Write a timeline that Perfetto opens");
+  value("--timeline", "FILE", given_.timeline, "Write a timeline that Perfetto opens")
+      .writes(FileKind::timeline);
   flag("--measured-transit", given_.measured_transit,
        "Use the recorded transit times, not predicted ones");
   return what_if();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "collsim/cli/arguments.hpp"
 
 namespace CLI {
@@ -24,6 +26,11 @@ class Options {
   Options& flag(const std::string& name, bool& target, const std::string& help);
   /// Applies to the last option.
   Options& required();
+  /// The last option names an output, which is checked before the command runs.
+  Options& writes(FileKind kind);
+  Options& writes(std::function<FileKind()> kind);
+  /// For a command that ranks may run together: only the first may call `check_outputs`.
+  Options& checks_outputs_itself();
   /// The options that follow are listed under this heading.
   Options& heading(std::string title);
 
@@ -39,7 +46,10 @@ class Options {
   Options& system();
 
  private:
+  struct Outputs;
+
   CLI::App* app_;
+  std::shared_ptr<Outputs> outputs_;
   Arguments& given_;
   CLI::Option* last_ = nullptr;
   std::string group_ = "Options";

@@ -2,6 +2,7 @@
 
 #include "collsim/cli/commands.hpp"
 #include "collsim/cli/inputs.hpp"
+#include "collsim/cli/outputs.hpp"
 #include "collsim/cli/replay_job.hpp"
 #include "collsim/cli/trace_inputs.hpp"
 #include "collsim/core/progress.hpp"
@@ -51,10 +52,7 @@ void check_replay_flags(const ReplayArguments& given, const Arguments& arguments
 
 ReplayRequest replay_request_from(const ReplayArguments& given, const Arguments& arguments,
                                   replay::BackendKind backend, Warnings& warnings) {
-  if (!given.dry_run) {
-    check_output_is_no_input(arguments);
-    check_can_be_written(arguments.output);
-  }
+  check_outputs(arguments);
   ReplayRequest request;
   if (!arguments.topology.empty() || arguments.local) {
     request.setup = setup_from(arguments, warnings);
@@ -173,6 +171,8 @@ void declare_replay(CLI::App& app, Arguments& given) {
       "replay", "Run a trace or a sweep of sizes on real ranks, and time it",
       "replay --collective all_reduce -b 8 -e 1G -f 2 --backend nccl -o measured.json");
   options.value("-o,--output", "FILE", given.output, "The result to write")
+      .writes(FileKind::replay_result)
+      .checks_outputs_itself()
       .list("--trace", "PATH", given.traces, "Replay a trace, from its files or folders", true)
       .trace_format()
       .flag("--back-to-back", own->back_to_back, "Leave out the trace's compute")

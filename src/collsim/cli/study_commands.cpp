@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <memory>
 
 #include "collsim/calibration/diff.hpp"
@@ -107,10 +106,6 @@ std::vector<Collective> collectives_to_tune(const std::string& list) {
 }
 
 Outcome tune_library(const Arguments& arguments, Warnings& warnings) {
-  check_output_is_no_input(arguments);
-  if (std::error_code absent;
-      std::filesystem::equivalent(arguments.profile, arguments.output, absent))
-    throw InputError("{} is the profile. Give -o another file", arguments.output);
   Arguments of_system = arguments;
   of_system.collective.clear();
   Setup setup = setup_from(of_system, warnings);
@@ -172,6 +167,7 @@ void declare_studies(CLI::App& app, Arguments& given) {
              "Call times this close tied (what the model cannot tell apart)")
       .value("--journal", "FOLDER", own->journal,
              "Keep results here, to resume or to shard (a folder here, until the sweep ends)")
+      .writes(FileKind::journal)
       .value("--shard", "I/N", own->shard,
              "Be shard I of N, from 0; shard 0 prints (the rank under srun or mpirun)")
       .calls()
@@ -182,6 +178,7 @@ void declare_studies(CLI::App& app, Arguments& given) {
           "Find the best algorithm, protocol and channels for each size",
           "tune --topology dgx-h100 --nodes 4 --profile site.json -o nccl_tuner.conf")
       .value("-o,--output", "FILE", given.output, "Write a file for NCCL's example tuner plugin")
+      .writes(FileKind::tuner_file)
       .value("--collective", "C,...", given.collective, "Some collectives, or all (all_reduce)")
       .list("--size", "S", given.sizes, "Sizes of the whole buffer (8 to 8G, in steps of two)",
             true)

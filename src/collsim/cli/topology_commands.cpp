@@ -50,6 +50,13 @@ Outcome outcome_of_hardware(const System& system, const Arguments& arguments) {
   return outcome;
 }
 
+FileKind exported_kind(const Arguments& arguments) {
+  static const NameTable<FileKind> kinds(
+      "format", {{"json", FileKind::topology}, {"dot", FileKind::drawing}});
+  return arguments.export_format.empty() ? FileKind::topology
+                                         : kinds.parse(arguments.export_format);
+}
+
 }  // namespace
 
 Outcome list_topologies(const Arguments& /*arguments*/, Warnings& /*warnings*/) {
@@ -73,25 +80,21 @@ Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
   if (arguments.topology.empty() && !arguments.local) {
     throw InputError("FILE is required, or --local for this machine. Add --help to see the usage");
   }
-  check_output_is_no_input(arguments);
   const System system = hardware_from(arguments, warnings);
   write_file(arguments.output, json_that_reopens(system.topology));
   return outcome_of_hardware(system, arguments);
 }
 
 Outcome export_topology(const Arguments& arguments, Warnings& warnings) {
-  static const NameTable<std::string (*)(const Topology&)> writers(
-      "format", {{"json", json_that_reopens}, {"dot", write_topology_dot}});
-  const auto write =
-      writers.parse(arguments.export_format.empty() ? "json" : arguments.export_format);
+  const bool is_json = exported_kind(arguments) == FileKind::topology;
   const bool has_report = arguments.json || arguments.csv || !arguments.html.empty();
   if (has_report && arguments.output.empty()) {
-    const bool asks_for_json =
-        write == json_that_reopens && arguments.json && arguments.html.empty();
+    const bool asks_for_json = is_json && arguments.json && arguments.html.empty();
     if (!asks_for_json) throw InputError("the export takes the standard output. Give it -o FILE");
   }
   const System system = hardware_from(arguments, warnings);
-  const std::string text = write(system.topology);
+  const std::string text =
+      is_json ? json_that_reopens(system.topology) : write_topology_dot(system.topology);
   if (arguments.output.empty()) return {{text}};
   write_file(arguments.output, text);
   return has_report ? outcome_of_hardware(system, arguments) : Outcome();
@@ -114,6 +117,7 @@ void declare_topology(CLI::App& app, Arguments& given) {
       .value("--nodes", "N", given.nodes, "How many nodes")
       .list("--set", "KEY=VALUE", given.settings, "Replace an assumption (nic.bandwidth=400Gb/s)")
       .value("-o,--output", "FILE", given.output, "The topology to write")
+      .writes(FileKind::topology)
       .required()
       .tables();
   Options(topology, given, export_topology, "export",
@@ -121,6 +125,7 @@ void declare_topology(CLI::App& app, Arguments& given) {
           "topology export --topology dgx-h100 --to json -o mine.json")
       .value("--to", "json|dot", given.export_format, "The format (json)")
       .value("-o,--output", "FILE", given.output, "Write it here, and not to standard output")
+      .writes([&given] { return exported_kind(given); })
       .tables()
       .hardware();
 }

@@ -4,6 +4,7 @@
 #include "collsim/cli/commands.hpp"
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/trace_inputs.hpp"
+#include "collsim/core/paths.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/report/html/figures.hpp"
 #include "collsim/report/step_reports.hpp"
@@ -15,7 +16,19 @@
 namespace collsim::cli {
 namespace {
 
-enum class TraceOutput : std::uint8_t { native, chakra, timeline };
+const NameTable<FileKind>& conversion_names() {
+  static const NameTable<FileKind> names("format", {{"native", FileKind::trace},
+                                                    {"chakra", FileKind::chakra},
+                                                    {"timeline", FileKind::timeline},
+                                                    {"perfetto", FileKind::timeline}});
+  return names;
+}
+
+FileKind converted_kind(const Arguments& arguments) {
+  if (!arguments.export_format.empty()) return conversion_names().parse(arguments.export_format);
+  return chakra_prefix_of(arguments.output) == arguments.output ? FileKind::trace
+                                                                : FileKind::chakra;
+}
 
 void override_count(int& count, const std::string& text, std::string_view flag, int least = 1) {
   if (!text.empty()) count = parse_count(text, flag, least, largest_model_dimension);
@@ -70,7 +83,6 @@ TrainingPlan training_plan_from(const Arguments& arguments) {
 }  // namespace
 
 Outcome simulate_trace(const Arguments& arguments, Warnings& warnings) {
-  check_output_is_no_input(arguments);
   const Setup setup = setup_from(arguments, warnings);
   const Profile profile = profile_from(arguments, setup.topology, warnings);
   const StepOptions options = step_options_from(arguments);
@@ -112,30 +124,25 @@ Outcome show_trace(const Arguments& arguments, Warnings& warnings) {
 }
 
 Outcome convert_trace(const Arguments& arguments, Warnings& warnings) {
-  static const NameTable<TraceOutput> outputs("format", {{"native", TraceOutput::native},
-                                                         {"chakra", TraceOutput::chakra},
-                                                         {"timeline", TraceOutput::timeline},
-                                                         {"perfetto", TraceOutput::timeline}});
-  constexpr std::string_view chakra_suffix = ".et";
-  check_output_is_no_input(arguments);
-  const bool is_named_for_chakra = arguments.output.ends_with(chakra_suffix);
-  TraceOutput output = is_named_for_chakra ? TraceOutput::chakra : TraceOutput::native;
-  if (!arguments.export_format.empty()) output = outputs.parse(arguments.export_format);
-  const Trace trace = changed_trace_from(arguments, warnings);
+  const FileKind kind = converted_kind(arguments);
+  Trace trace = changed_trace_from(arguments, warnings);
+  const auto holds_output = [&](const std::string& path) {
+    return is_inside(arguments.output, path);
+  };
+  if (std::ranges::any_of(arguments.traces, holds_output)) trace.notes.emplace_back(copy_note);
   std::string written = arguments.output;
-  if (output == TraceOutput::chakra) {
-    if (is_named_for_chakra) written.resize(written.size() - chakra_suffix.size());
-    write_chakra(trace, written, warnings);
-    written += ".RANK.et";
+  if (kind == FileKind::chakra) {
+    write_chakra(trace, chakra_prefix_of(written), warnings);
+    written = chakra_prefix_of(written) + ".RANK.et";
   } else {
-    write_file(written, output == TraceOutput::native ? write_trace(trace)
-                                                      : write_timeline(trace, nullptr, warnings));
+    write_file(written, kind == FileKind::trace ? write_trace(trace)
+                                                : write_timeline(trace, nullptr, warnings));
   }
-  return {report_conversion(trace, outputs.name_of(output), written)};
+  std::erase(trace.notes, copy_note);
+  return {report_conversion(trace, conversion_names().name_of(kind), written)};
 }
 
 Outcome generate_trace(const Arguments& arguments, Warnings& warnings) {
-  check_output_is_no_input(arguments);
   const ModelShape model = model_from(arguments.training, warnings);
   const TrainingPlan plan = training_plan_from(arguments);
   const Trace trace = generate_step(model, plan);
@@ -149,6 +156,7 @@ static void declare_generation(CLI::App& trace, Arguments& given) {
       trace, given, generate_trace, "generate", "Write the training step of a transformer",
       "trace generate --model config.json --tp 8 --pp 4 --dp 16 --micro-batches 32 -o step.json")
       .value("-o,--output", "FILE", given.output, "The trace to write")
+      .writes(FileKind::trace)
       .required()
       .tables()
       .heading("Model")
@@ -194,6 +202,7 @@ void declare_trace(CLI::App& app, Arguments& given) {
           "trace convert profile/ -o step.json")
       .trace()
       .value("-o,--output", "FILE", given.output, "The file to write, or Chakra's prefix")
+      .writes([&given] { return converted_kind(given); })
       .required()
       .value("--to", "native|chakra|timeline", given.export_format,
              "The format (native, or chakra for a name that ends in .et)")

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "collsim/core/error.hpp"
+#include "collsim/core/paths.hpp"
 #include "collsim/core/text.hpp"
 
 namespace collsim {
@@ -54,9 +55,11 @@ TextFile read_text_file(const std::string& path) {
 
 void check_can_be_written(const std::string& path) {
   std::error_code absent;
-  const fs::path folder = fs::absolute(path, absent).parent_path() / "";
-  if (fs::is_directory(path, absent) || path.ends_with('/') ||
-      access(is_written_in_place(path) ? path.c_str() : folder.c_str(), W_OK) != 0) {
+  const fs::path folder = destination_of(path).parent_path() / "";
+  // Renaming would replace a file that its owner has made read-only.
+  const bool is_protected = fs::exists(path, absent) && access(path.c_str(), W_OK) != 0;
+  if (fs::is_directory(path, absent) || path.ends_with('/') || is_protected ||
+      (!is_written_in_place(path) && access(folder.c_str(), W_OK) != 0)) {
     throw InputError("{}: cannot be written. Choose another path", path);
   }
 }
@@ -65,12 +68,12 @@ void write_file(const std::string& path, std::string_view text) {
   std::error_code error;
   const bool in_place = is_written_in_place(path);
   // A symbolic link stays, and the file behind it is replaced.
-  const fs::path resolved = fs::canonical(path, error);
-  const std::string target = error ? path : resolved.string();
+  const std::string target = destination_of(path);
   const std::string draft = in_place ? path : fmt::format("{}.{}.partial", target, getpid());
   std::ofstream out(draft, std::ios::binary);
   if (!out) throw InputError("{}: cannot be written ({}). Choose another path", path, last_error());
-  if (!error && !in_place) fs::permissions(draft, fs::status(target).permissions(), error);
+  if (!in_place && fs::exists(target, error))
+    fs::permissions(draft, fs::status(target).permissions(), error);
   out << text;
   out.close();
   error = out ? std::error_code() : std::error_code(errno, std::generic_category());

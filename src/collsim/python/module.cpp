@@ -22,7 +22,6 @@ Answer answer_to(const std::vector<std::string>& words) {
   const auto arguments = cli::parse_arguments(words, help);
   if (!arguments) throw InputError("{}", help.str());
   Warnings warnings;
-  if (!arguments->html.empty()) cli::check_page_can_be_written(*arguments);
   const cli::Outcome outcome = arguments->command(*arguments, warnings);
   if (!arguments->html.empty()) cli::write_page(outcome, *arguments, words, warnings);
   return {to_json(outcome.report), outcome.report.text, warnings, outcome.holds};

@@ -7,10 +7,13 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
+#include "collsim/core/file_kind.hpp"
 #include "collsim/core/parallel.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/traces/matching/assemble.hpp"
+#include "collsim/traces/native.hpp"
 #include "collsim/traces/readers/formats.hpp"
 #include "collsim/traces/readers/replayed.hpp"
 #include "collsim/traces/readers/trace_file.hpp"
@@ -20,11 +23,17 @@ namespace {
 
 constexpr std::size_t most_trace_files = 1 << 20;
 
+/// How far a file is from the job that was recorded. Only the nearest files are read, so that what
+/// collsim wrote beside a trace never takes its place.
+enum class Origin : std::uint8_t { recorded, native, exported, copied, replayed, other_output };
+
 /// A file that may be part of the trace.
 struct TraceCandidate {
   std::string path;
   bool is_named = false;  ///< by the user, and not just found in a folder
   const traces::Format* format = nullptr;
+  Origin origin = Origin::recorded;
+  bool is_benchmark = false;
   std::optional<traces::TraceFile> piped;  ///< a pipe can be read only once
 };
 
@@ -64,6 +73,13 @@ InputError no_trace_in(const std::string& path) {
                     fmt::join(trace_format_names(), ", "));
 }
 
+/// And no pipe, which can be read only once.
+bool is_file_or_folder(const std::string& path) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent) ||
+         std::filesystem::is_directory(path, absent);
+}
+
 /// Every file below a folder but hidden ones, with rank2 before rank10.
 std::vector<std::string> files_below(const std::string& folder) {
   namespace fs = std::filesystem;
@@ -88,6 +104,27 @@ std::vector<std::string> files_below(const std::string& folder) {
   return paths;
 }
 
+Origin origin_of(const traces::TraceFile& file) {
+  const std::optional<FileKind> kind = file_kind_of(file.head());
+  if (!kind || kind == FileKind::capture) return Origin::recorded;
+  if (kind == FileKind::replay_result) return Origin::replayed;
+  if (kind != FileKind::trace && kind != FileKind::chakra) return Origin::other_output;
+  if (contains(file.head(), copy_note)) return Origin::copied;
+  return kind == FileKind::trace ? Origin::native : Origin::exported;
+}
+
+void identify(TraceCandidate& candidate, const traces::TraceFile& file,
+              const traces::Format* wanted) {
+  static const RE2 benchmark("(?i)busbw|nThread|OSU MPI|time_us", RE2::Latin1);
+  candidate.origin = origin_of(file);
+  if (candidate.origin == Origin::other_output) return;
+  const bool is_wanted = wanted != nullptr && wanted->recognises(file);
+  candidate.format = is_wanted ? wanted : trace_format_of(file);
+  candidate.is_benchmark = candidate.origin == Origin::recorded &&
+                           (candidate.format == nullptr || candidate.format == &traces::nccl_log) &&
+                           RE2::PartialMatch(file.head(), benchmark);
+}
+
 std::vector<TraceCandidate> survey_paths(std::span<const std::string> paths,
                                          const traces::Format* wanted) {
   std::vector<TraceCandidate> candidates;
@@ -96,7 +133,8 @@ std::vector<TraceCandidate> survey_paths(std::span<const std::string> paths,
     std::error_code error;
     const bool is_folder = std::filesystem::is_directory(path, error);
     for (const std::string& file : is_folder ? files_below(path) : std::vector{path}) {
-      if (seen.insert(file).second) candidates.push_back({file, !is_folder});
+      if (seen.insert(std::filesystem::path(file).lexically_normal()).second)
+        candidates.push_back({file, !is_folder});
     }
   }
   parallel_for(candidates.size(), [&](std::size_t i) {
@@ -107,18 +145,48 @@ std::vector<TraceCandidate> survey_paths(std::span<const std::string> paths,
     }
     if (std::error_code error; !std::filesystem::is_regular_file(candidate.path, error)) {
       candidate.piped = traces::load_trace_file(candidate.path);
-      candidate.format = trace_format_of(*candidate.piped);
+      identify(candidate, *candidate.piped, wanted);
       return;
     }
     // Most files show their format at once.
     for (const Bytes size : {64 * KiB, traces::TraceFile::head_size}) {
       const traces::TraceFile head = traces::load_head(candidate.path, size);
-      const bool is_wanted = wanted != nullptr && wanted->recognises(head);
-      candidate.format = is_wanted ? wanted : trace_format_of(head);
-      if (candidate.format != nullptr || std::ssize(head.bytes) < size) break;
+      identify(candidate, head, wanted);
+      if (candidate.format != nullptr || candidate.origin != Origin::recorded ||
+          std::ssize(head.bytes) < size)
+        break;
     }
   });
   return candidates;
+}
+
+/// The format to read, or none. Files that collsim wrote beside the trace leave the candidates.
+const traces::Format* choose_format(std::vector<TraceCandidate>& candidates,
+                                    const traces::Format* wanted, Warnings& warnings) {
+  Origin nearest = Origin::other_output;
+  for (const TraceCandidate& one : candidates) {
+    const bool counts = wanted != nullptr ? one.format == wanted : one.format != nullptr;
+    if (counts) nearest = std::min(nearest, one.origin);
+  }
+  std::map<std::string_view, std::string> written;
+  std::erase_if(candidates, [&](const TraceCandidate& one) {
+    const bool is_dropped =
+        one.origin > nearest || (one.origin != Origin::recorded && one.format == nullptr);
+    if (is_dropped && one.format != nullptr && (one.is_named || one.origin != Origin::copied)) {
+      written.try_emplace(one.format->name, one.path);
+    }
+    return is_dropped;
+  });
+  for (const auto& [format, path] : written) {
+    warn_once(warnings, fmt::format("skipped what collsim wrote beside the trace, such as {}. "
+                                    "--format {} chooses that",
+                                    path, format));
+  }
+  for (const traces::Format* format : readable_formats()) {
+    const bool is_present = std::ranges::count(candidates, format, &TraceCandidate::format) > 0;
+    if (is_present && (wanted == nullptr || format == wanted)) return format;
+  }
+  return nullptr;
 }
 
 void drop_companions(std::vector<TraceCandidate>& candidates,
@@ -184,23 +252,19 @@ std::vector<traces::RecordedFile> read_candidates(std::vector<TraceCandidate>& c
 SourcedTrace read_sourced_trace(std::span<const std::string> paths, std::string_view format,
                                 Warnings& warnings, const ReadProgress& progress) {
   if (paths.empty()) throw InputError("no trace is given. Name a file or a folder");
-  const traces::Format* chosen = trace_format_named(format);
-  std::vector<TraceCandidate> candidates = survey_paths(paths, chosen);
-  const auto is_present = [&](const traces::Format* one) {
-    return std::ranges::count(candidates, one, &TraceCandidate::format) > 0;
-  };
+  const traces::Format* wanted = trace_format_named(format);
+  std::vector<TraceCandidate> candidates = survey_paths(paths, wanted);
+  const traces::Format* chosen = choose_format(candidates, wanted, warnings);
+  if (chosen == nullptr && wanted == nullptr) throw no_trace_in(paths.front());
   if (chosen == nullptr) {
-    const auto first = std::ranges::find_if(readable_formats(), is_present);
-    if (first == readable_formats().end()) throw no_trace_in(paths.front());
-    chosen = *first;
-  } else if (!is_present(chosen)) {
     throw InputError("{}: holds no file in the format {}. Leave out --format", paths.front(),
-                     chosen->name);
+                     wanted->name);
   }
   traces::Remarks remarks;
   std::vector<traces::RecordedFile> files = read_candidates(candidates, chosen, progress);
   const traces::Format* lender = &traces::execution_trace;
-  if (chosen == &traces::kineto && is_present(lender) &&
+  if (chosen == &traces::kineto &&
+      std::ranges::count(candidates, lender, &TraceCandidate::format) > 0 &&
       std::ranges::any_of(files, traces::lacks_sizes)) {
     traces::borrow_sizes(files, read_candidates(candidates, lender, progress), remarks);
     std::erase_if(candidates, [&](const TraceCandidate& one) { return one.format == lender; });
@@ -229,15 +293,34 @@ traces::Recording read_recording(const std::string& path, std::string_view forma
   return reader->read(file);
 }
 
-bool is_trace(const std::string& path) {
-  std::error_code error;
-  if (std::filesystem::is_directory(path, error)) {
-    return std::ranges::any_of(files_below(path), is_trace);
+std::vector<std::string> files_of_trace(std::span<const std::string> paths,
+                                        std::string_view format) {
+  std::vector<std::string> stored;
+  std::ranges::copy_if(paths, std::back_inserter(stored), is_file_or_folder);
+  if (stored.empty()) return {};
+  const traces::Format* wanted = trace_format_named(format);
+  std::vector<TraceCandidate> candidates = survey_paths(stored, wanted);
+  Warnings said_on_reading;
+  const traces::Format* chosen = choose_format(candidates, wanted, said_on_reading);
+  std::vector<std::string> files;
+  for (TraceCandidate& one : candidates) {
+    if (chosen != nullptr && one.format == chosen) files.push_back(std::move(one.path));
   }
-  if (!std::filesystem::is_regular_file(path, error)) return false;
-  const traces::Format* format = trace_format_of(traces::load_head(path));
+  return files;
+}
+
+bool is_trace(const std::string& path) {
+  if (!is_file_or_folder(path)) return false;
+  std::vector<TraceCandidate> candidates = survey_paths({&path, 1}, nullptr);
+  const bool has_benchmarks = std::ranges::any_of(candidates, &TraceCandidate::is_benchmark);
   // NCCL's log has no times, and the benchmark that printed it may have.
-  return format != nullptr && format != &traces::nccl_log;
+  std::erase_if(candidates, [](const TraceCandidate& one) {
+    return one.format == nullptr || one.format == &traces::nccl_log;
+  });
+  if (std::ranges::count(candidates, Origin::recorded, &TraceCandidate::origin) > 0) return true;
+  // Each replay is a job of its own.
+  const auto replays = std::ranges::count(candidates, Origin::replayed, &TraceCandidate::origin);
+  return !has_benchmarks && (replays < std::ssize(candidates) || replays == 1);
 }
 
 bool is_trace_format(std::string_view name) {

@@ -34,8 +34,12 @@ SourcedTrace read_sourced_trace(std::span<const std::string> paths, std::string_
 /// One file, before its ranks are matched.
 traces::Recording read_recording(const std::string& path, std::string_view format = {});
 
-/// Whether a file is a trace, or a folder holds one. A pipe is not looked into, and NCCL's log
-/// does not count.
+/// The files that `read_trace` would read, but for pipes. None if it would find no trace.
+std::vector<std::string> files_of_trace(std::span<const std::string> paths,
+                                        std::string_view format);
+
+/// Whether a file is a trace, or a folder is that of one. A pipe is not looked into. NCCL's log
+/// does not count, nor does what collsim wrote among the logs of benchmarks.
 bool is_trace(const std::string& path);
 
 /// Whether `name` is that of a trace format.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <map>
 
 #include <fmt/format.h>
@@ -11,6 +12,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/traces/calls.hpp"
 #include "collsim/traces/chakra_schema.hpp"
+#include "collsim/traces/native.hpp"
 
 namespace collsim {
 namespace chakra_writer {
@@ -99,9 +101,15 @@ class RankFile {
     }
   }
 
-  std::string write() {
+  std::string write(bool is_copy) {
     std::string metadata;
-    protozero::pbf_builder<MetadataField>(metadata).add_string(MetadataField::version, "0.0.4");
+    protozero::pbf_builder<MetadataField> fields(metadata);
+    fields.add_string(MetadataField::version, "0.0.4");
+    if (is_copy) {
+      protozero::pbf_builder<AttributeField> attribute(fields, MetadataField::attribute);
+      attribute.add_string(AttributeField::name, "collsim_note");
+      attribute.add_string(AttributeField::string, std::string(copy_note));
+    }
     append(metadata);
     write_groups();
     if (program_.start > Seconds{}) {
@@ -264,16 +272,49 @@ class RankFile {
 }  // namespace
 }  // namespace chakra_writer
 
+std::string chakra_prefix_of(std::string name) {
+  constexpr std::string_view suffix = ".et";
+  if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+  return name;
+}
+
+std::string chakra_rank_file(const std::string& prefix, std::int64_t rank) {
+  return fmt::format("{}.{}.et", prefix, rank);
+}
+
+std::string chakra_groups_file(const std::string& prefix) {
+  return prefix + ".groups.json";
+}
+
+std::map<std::int64_t, std::string> chakra_files_at(const std::string& prefix) {
+  namespace fs = std::filesystem;
+  std::map<std::int64_t, std::string> files;
+  std::error_code absent;
+  for (const auto& entry :
+       fs::directory_iterator(fs::absolute(prefix + ".").parent_path(), absent)) {
+    const auto rank = to_integer(entry.path().stem().extension().string().erase(0, 1));
+    if (!rank || *rank < 0) continue;
+    const fs::path path = chakra_rank_file(prefix, *rank);
+    if (path.filename() == entry.path().filename()) files[*rank] = path;
+  }
+  return files;
+}
+
 void write_chakra(const Trace& trace, const std::string& prefix, Warnings& warnings) {
   const auto memberships = chakra_writer::memberships_of(trace);
+  auto earlier = chakra_files_at(prefix);
   int unrecorded = trace.ranks;
   for (const Program& program : trace.programs) {
     for (const int rank : program.ranks) {
-      write_file(fmt::format("{}.{}.et", prefix, rank),
-                 chakra_writer::RankFile(program, memberships[rank], warnings).write());
+      earlier.erase(rank);
+      write_file(chakra_rank_file(prefix, rank),
+                 chakra_writer::RankFile(program, memberships[rank], warnings)
+                     .write(std::ranges::count(trace.notes, copy_note) > 0));
       --unrecorded;
     }
   }
+  // What is left of a larger export would join this one.
+  for (const auto& [rank, path] : earlier) std::filesystem::remove(path);
   if (unrecorded > 0) {
     warnings.push_back(
         fmt::format("no file is written for {} that the trace lacks, but ASTRA-sim needs all",

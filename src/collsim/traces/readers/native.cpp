@@ -372,6 +372,7 @@ bool recognises(const TraceFile& file) {
 Recording read(TraceFile& file) {
   blank_comments(file.bytes);
   Recording recording{.whole = Reader(file).read()};
+  std::erase(recording.whole->notes, copy_note);
   for (const Program& program : recording.whole->programs) {
     for (const Operation& operation : program.operations) {
       if (operation.kind == OperationKind::compute) continue;
