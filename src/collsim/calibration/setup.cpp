@@ -6,7 +6,10 @@
 
 #include "collsim/core/assignment.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/simulator/libraries/libraries.hpp"
+#include "collsim/topology/fabric_settings.hpp"
 #include "collsim/topology/overrides.hpp"
+#include "collsim/topology/part_names.hpp"
 
 namespace collsim {
 namespace {
@@ -81,13 +84,39 @@ std::pair<std::string_view, Seconds> without_time(std::string_view fault) {
 
 void Setup::set(std::string_view assignment) {
   const auto [key, value] = halves_of(assignment, "--set nic.count=4");
-  const std::string variable = upper(key);
-  if (std::ranges::any_of(std::array{"NCCL_", "RCCL_", "HCCL_", "OMPI_"},
-                          [&](const char* prefix) { return variable.starts_with(prefix); })) {
+  if (const std::string variable = upper(key); is_variable(variable)) {
+    check_variable_exists(variable);
     library.settings[variable] = value;
-  } else {
-    set_hardware(topology, key, value);
+    if (variable == "NCCL_TESTS_SPLIT" && split.empty()) split = value;
+    if (variable == "NCCL_TESTS_SPLIT_MASK" && split.empty()) split = fmt::format("AND {}", value);
+    return;
   }
+  const std::string name = lower(key);
+  if (name == "gpu.model" || name == "nic.model") {
+    const DeviceKind kind = name == "gpu.model" ? DeviceKind::gpu : DeviceKind::nic;
+    if (!is_known_model(kind, value) && !profiled_parts.contains(lower(value)))
+      throw unknown_model(kind, value);
+  }
+  const Fabric before = topology.fabric;
+  set_hardware(topology, key, value);
+  if (topology.fabric != before || name == "fabric.routing")
+    fabric_keys.insert(name.substr(name.find('.') + 1));
+}
+
+std::map<std::string, std::string> Setup::idle_fabric_keys() const {
+  std::map<std::string, std::string> idle;
+  for (const std::string& key : fabric_keys) {
+    // Whoever also names the routing is not waiting for ECMP.
+    if (key == "queue_pairs" && fabric_keys.contains("routing")) continue;
+    if (const std::string why = why_key_is_idle(topology.fabric, key); !why.empty())
+      idle[key] = fmt::format("fabric.{} would have no effect: {}, or drop it", key, why);
+  }
+  return idle;
+}
+
+void Setup::check_fabric_keys() const {
+  if (const auto idle = idle_fabric_keys(); !idle.empty())
+    throw InputError("{}", idle.begin()->second);
 }
 
 void Setup::degrade(std::string_view assignment) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "collsim/calibration/measurement.hpp"
@@ -23,6 +25,10 @@ struct Setup {
   std::vector<Failure> failures;
   NodePlacement placement;
   std::vector<Neighbour> neighbours;
+  /// Models that the user's profile has values for, which makes their names known.
+  std::set<std::string> profiled_parts;
+  /// The keys of the fabric that set() has changed.
+  std::set<std::string> fabric_keys;
 
   /// Applies KEY=VALUE to the hardware, or for a key such as NCCL_ALGO to the library.
   void set(std::string_view assignment);
@@ -34,6 +40,10 @@ struct Setup {
   void place(const std::string& rule_or_hosts);
   /// Adds the job NODES:COLLECTIVE:SIZE.
   void add_neighbour(std::string_view job);
+
+  /// Of `fabric_keys`, those that describe nothing that the fabric has, each with its refusal.
+  std::map<std::string, std::string> idle_fabric_keys() const;
+  void check_fabric_keys() const;
 
   System system() const;
   /// The system on which a run was measured.

@@ -2,18 +2,16 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
-#include "collsim/topology/overrides.hpp"
 
 namespace collsim {
 namespace {
 
 /// The trace's library, unless it is that of another maker's devices.
-std::string library_of_trace(const Trace& trace, Topology topology, Warnings& warnings) {
+std::string library_of_trace(const Trace& trace, const Topology& topology, Warnings& warnings) {
   const LibraryOptions stated{.library = trace.library};
   const std::string name = folded(stated.name());
   if (name != "nccl" && name != "rccl" && name != "hccl") return trace.library;
-  set_node_count(topology, 1);
-  const std::string usual = usual_library(Cluster(topology));
+  const std::string usual = usual_library(topology);
   if (name == usual) return trace.library;
   // RCCL calls itself NCCL.
   if (name != "nccl" || usual != "rccl") {

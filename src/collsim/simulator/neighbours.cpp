@@ -26,7 +26,7 @@ FabricUse::FabricUse(const Call& call, int nodes, const Prediction& alone, const
 }
 
 Neighbours::Neighbours(const System& system, const Cluster& cluster, Warnings& warnings) {
-  const LibraryOptions usual{.library = library_of(system, cluster).library};
+  const LibraryOptions usual{.library = library_of(system).library};
   for (int number = 1; const Neighbour& neighbour : system.neighbours) {
     Job& job = jobs_.emplace_back();
     job.nodes = neighbour.nodes;

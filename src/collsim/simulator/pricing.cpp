@@ -46,6 +46,23 @@ Seconds startup_time(Launch launch, const Plan& plan, const Device& gpu, Profile
   return Seconds(total);
 }
 
+Seconds line_rate_time(const Loads& loads, const std::deque<Transport>& transports,
+                       const Cluster& cluster) {
+  Seconds longest{};
+  for (const ResourceId link : loads.used()) {
+    if (link >= std::ssize(cluster.capacities()) || loads.busy_time(link) <= longest) continue;
+    const bool is_of_fabric = link >= cluster.first_fabric_link();
+    const LinkKind kind = cluster.kind_of(link);
+    double efficiency = 0;
+    for (const Transport& transport : transports) {
+      efficiency = std::max(efficiency, is_of_fabric ? transport.best_fabric_efficiency()
+                                                     : transport.best_efficiency(kind));
+    }
+    longest = std::max(longest, loads.busy_time(link) * efficiency);
+  }
+  return longest;
+}
+
 template <typename Fault>
 std::vector<Fault> begun_by(Seconds time, std::vector<Fault> faults) {
   std::erase_if(faults, [&](const Fault& fault) { return fault.from > time; });
@@ -62,7 +79,7 @@ Cluster build_cluster(const System& system) {
     conditions.other_jobs.push_back(neighbour.nodes);
   const bool may_be_split =
       !conditions.failures.empty() || system.topology.fabric.kind == FabricKind::graph;
-  Cluster cluster(system.topology, std::move(conditions));
+  Cluster cluster(hardware_used_by(library_of(system), system.topology), std::move(conditions));
   if (may_be_split) check_connected(gpus_of(system, cluster), cluster);
   return cluster;
 }
@@ -102,13 +119,13 @@ JobGpus gpus_of(const System& system, const Cluster& cluster, int job_number) {
   return job;
 }
 
-LibraryOptions library_of(const System& system, const Cluster& cluster) {
+LibraryOptions library_of(const System& system) {
   LibraryOptions options = system.library;
   if (options.library.empty() ||
       system.topology.library.starts_with(lower(options.library) + "@")) {
     options.library = system.topology.library;
   }
-  if (options.library.empty()) options.library = usual_library(cluster);
+  if (options.library.empty()) options.library = usual_library(system.topology);
   return options;
 }
 
@@ -181,6 +198,7 @@ Prediction run_on_devices(const std::deque<Communicator>& groups, const PlannedC
 
   Prediction prediction{
       .startup = startup_time(setting.launch, first, groups.front().gpu_of(0), view),
+      .line_rate_time = line_rate_time(loads, transports, groups.front().cluster()),
       .algorithm = first.algorithm,
       .protocol = first.protocol,
       .channels = first.channels,

@@ -31,7 +31,7 @@ struct JobGpus {
 JobGpus gpus_of(const System& system, const Cluster& cluster, int job_number = 0);
 
 /// The system's options, with the topology's library or version where they name none.
-LibraryOptions library_of(const System& system, const Cluster& cluster);
+LibraryOptions library_of(const System& system);
 
 /// The planner's plan, or an empty one for a call that moves nothing.
 Plan plan_call(const Planner& planner, int ranks, const Call& call);

@@ -67,12 +67,15 @@ Range RangeFinder::around(const Simulator& simulator, const PlannedCall& call,
   const double scatter =
       std::lerp(profile_.scatter, std::max(profile_.scatter, shipped_profile().scatter), strange);
   const double drift = drift_per_doubling * doublings_outside(simulator.ranks(), 1, most_ranks);
-  const auto width_to = [&](const Profile& side) {
-    const double parts =
-        strange > 0 ? std::log(simulator.simulate(call, side).time / predicted) : 0;
+  const auto width_to = [&](Seconds side) {
+    const double parts = strange > 0 ? std::log(side / predicted) : 0;
     return std::hypot(std::sqrt(strange) * parts, ninety_percent * scatter, ninety_percent * drift);
   };
-  return {predicted * std::exp(-width_to(fast_)), predicted * std::exp(width_to(slow_))};
+  const Prediction fast = simulator.simulate(call, fast_);
+  const double below = width_to(fast.time);
+  const double above = width_to(strange > 0 ? simulator.simulate(call, slow_).time : predicted);
+  return {std::min(predicted, std::max(predicted * std::exp(-below), fast.line_rate_time)),
+          predicted * std::exp(above), (below + above) / 2};
 }
 
 const Profile& flawless_profile() {

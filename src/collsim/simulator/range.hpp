@@ -11,6 +11,8 @@ inline constexpr double ninety_percent = 1.645;
 struct Range {
   Seconds low{};
   Seconds high{};
+  /// Of log(time), before the low end is held to what the links allow.
+  double half_width = 0;
 };
 
 /// Finds ranges by simulating a site whose parts are all on the fast side, and one on the slow.

@@ -62,7 +62,7 @@ Simulator::Simulator(const System& system, Warnings& warnings)
       detail_(system.detail) {
   const JobGpus job = gpus_of(system, cluster_);
   gpus_on_a_host_ = job.most_on_a_node;
-  const LibraryOptions options = library_of(system, cluster_);
+  const LibraryOptions options = library_of(system);
   library_ = options.library;
   for (std::vector<int> members : split_ranks(job.nodes, system.split)) {
     for (int& member : members) member = job.gpus[member];

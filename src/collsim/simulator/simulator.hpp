@@ -70,6 +70,8 @@ struct Prediction {
   Seconds device_time{};
   Seconds startup{};  ///< the part of the device's time before the first byte moves
 
+  /// What the busiest link would need at its full rate. No run of this plan is faster.
+  Seconds line_rate_time{};
   std::string algorithm;
   std::string protocol;
   int channels = 0;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <map>
+#include <set>
 
 #include <boost/crc.hpp>
 
@@ -101,6 +103,7 @@ DesignSpace::DesignSpace(const Sweep& sweep, Warnings& warnings)
   for (const Axis& axis : sweep.axes) {
     if (axis.key != topology_key) check_applies(axis);
   }
+  check_fabric_keys();
 }
 
 void DesignSpace::load_topologies(const Axis& axis, Warnings& warnings) {
@@ -141,6 +144,39 @@ void DesignSpace::check_applies(const Axis& axis) const {
     }
   }
   if (!refusal.empty()) throw InputError("--vary {}: {}", printable(axis.key), refusal);
+}
+
+/// A key may be idle in some designs, as the core's oversubscription is with two tiers, but not in
+/// all.
+void DesignSpace::check_fabric_keys() const {
+  std::vector<Axis> axes{{"", {"default"}}};
+  std::ranges::copy_if(sweep_.axes, std::back_inserter(axes), [](const Axis& axis) {
+    return axis.key.starts_with("fabric.") && axis.key != "fabric.seed";
+  });
+  std::map<std::string, std::string> refusals;
+  std::set<std::string> used;
+  for (const auto& base : bases_) {
+    if (!std::holds_alternative<Setup>(base)) continue;
+    for (std::size_t point = 0; point < count_points(axes); ++point) {
+      Setup setup = std::get<Setup>(base);
+      WhatIf unused;
+      const std::vector<std::size_t> coordinates = coordinates_of(axes, point);
+      try {
+        for (std::size_t a = 0; a < axes.size(); ++a)
+          apply_value(axes[a].key, axes[a].values[coordinates[a]], setup, unused);
+      } catch (const InputError&) {
+        continue;  // its row says why
+      }
+      auto idle = setup.idle_fabric_keys();
+      for (const std::string& key : setup.fabric_keys) {
+        if (!idle.contains(key)) used.insert(key);
+      }
+      refusals.merge(idle);
+    }
+  }
+  for (const auto& [key, refusal] : refusals) {
+    if (!used.contains(key)) throw InputError("{}", refusal);
+  }
 }
 
 DesignSpace::Point DesignSpace::at(std::size_t point, Warnings& warnings) const {

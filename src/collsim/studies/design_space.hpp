@@ -28,6 +28,7 @@ class DesignSpace {
  private:
   void load_topologies(const Axis& axis, Warnings& warnings);
   void check_applies(const Axis& axis) const;
+  void check_fabric_keys() const;
 
   const Sweep& sweep_;
   std::size_t size_;

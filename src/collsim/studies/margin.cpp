@@ -68,7 +68,7 @@ double MarginFinder::of_call(const Simulator& simulator, const PlannedCall& call
                              Seconds predicted) const {
   if (predicted <= Seconds()) return least_margin;
   const Range range = ranges_.around(simulator, call, predicted);
-  return std::max(least_margin, std::sqrt(range.high / range.low) - 1);
+  return std::max(least_margin, std::exp(range.half_width) - 1);
 }
 
 double MarginFinder::of_item(const System& system, const Workload& workload,

@@ -127,8 +127,7 @@ Tuning tune(const System& system, std::span<const Call> calls, const Profile& pr
   const WayTimer timer(system, profile, warnings);
   const Cluster& cluster = timer.usual().cluster();
   const Communicator group = first_group_of(system, cluster);
-  Tuning tuning{system.topology.name, library_of(system, cluster), group.ranks(),
-                group.site_count()};
+  Tuning tuning{system.topology.name, library_of(system), group.ranks(), group.site_count()};
   check_tunable(calls, tuning.library);
   if (profile.is_of_one_site && profile.library.empty() && system.library.version().empty() &&
       !tuning.library.version().empty()) {

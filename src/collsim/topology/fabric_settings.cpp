@@ -84,6 +84,25 @@ bool set_fabric(Fabric& fabric, std::string_view key, std::string_view value) {
   return true;
 }
 
+std::string why_key_is_idle(const Fabric& fabric, std::string_view key) {
+  using enum FabricKind;
+  const bool is_torus = fabric.kind == torus;
+  const bool has_groups = !is_torus && fabric.kind != graph;
+  const bool is_of_core = key == "groups_per_pod" || key == "core_oversubscription";
+  if ((is_of_core || key == "tiers") && !is_fat_tree(fabric.kind))
+    return "it is for a fat tree. Add --set fabric.kind=rail or fat-tree";
+  if (is_of_core && fabric.tiers < 3) return "it needs three tiers. Add --set fabric.tiers=3";
+  if (key == "dimensions" && !is_torus) return "it is for a torus. Add --set fabric.kind=torus";
+  if (key == "queue_pairs" && fabric.routing != Routing::ecmp)
+    return "only a hash tells queue pairs apart. Add --set fabric.routing=ecmp";
+  if ((key == "switch_ports" && !has_groups) || (key == "nodes_per_group" && fabric.kind == graph))
+    return "it is for a fat tree or a dragonfly. Change fabric.kind";
+  if (key == "nodes" && (fabric.kind == graph || (is_torus && !fabric.dimensions.empty())))
+    return is_torus ? "fabric.dimensions sets the size. Change that"
+                    : "the file lists the hosts. Change that";
+  return "";
+}
+
 bool parse_switch(std::string_view text) {
   static const NameTable<bool> names(
       "switch",

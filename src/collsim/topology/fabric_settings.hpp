@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +13,9 @@ std::vector<std::string_view> fabric_keys();
 
 /// False for an unknown key.
 bool set_fabric(Fabric& fabric, std::string_view key, std::string_view value);
+
+/// Why a key describes nothing that this fabric has, with the remedy. Empty if it does.
+std::string why_key_is_idle(const Fabric& fabric, std::string_view key);
 
 /// true, on or 1, and their opposites.
 bool parse_switch(std::string_view text);

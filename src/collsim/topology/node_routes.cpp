@@ -45,7 +45,12 @@ int gateway_to(const NodeRoutes& routes, int gpu, int nic) {
   };
   if (relays(routes.owner_of(nic))) return routes.owner_of(nic);
   const auto found = std::ranges::find_if(routes.gpus(), relays);
-  return found != routes.gpus().end() ? *found : -1;
+  if (found != routes.gpus().end()) return *found;
+  // The job's other groups have ranks on the rest of the node.
+  const auto neighbour = std::ranges::find_if(graph.gpus(), [&](int other) {
+    return graph.node_of(other) == graph.node_of(gpu) && relays(other);
+  });
+  return neighbour != graph.gpus().end() ? *neighbour : -1;
 }
 
 LocalRoute as_pxn(LocalRoute route) {
@@ -133,7 +138,7 @@ LocalRoute NodeRoutes::through_host(int from, int to, int gpu) const {
 
 LocalRoute NodeRoutes::between(int from_gpu, int to_gpu) const {
   LocalRoute route = direct(from_gpu, to_gpu);
-  if (route.reach.type > PathType::nvl) {
+  if (route.reach.type > PathType::nvl && policy_.relays) {
     for (const int relay : gpus_) {
       LocalRoute relayed = through(from_gpu, relay, to_gpu);
       if (relayed.reach.type != PathType::nvl) continue;
@@ -153,8 +158,8 @@ bool NodeRoutes::has_gpudirect(int gpu, int nic) const {
 
 LocalRoute NodeRoutes::to_nic(int gpu, int nic) const {
   const int owner = owners_[nic];
-  if (policy_.pxn && owner >= 0 && owner != gpu && has_gpudirect(owner, nic) &&
-      graph_->node_of(owner) == graph_->node_of(gpu) &&
+  if (policy_.pxn && policy_.gpudirect_sends && owner >= 0 && owner != gpu &&
+      has_gpudirect(owner, nic) && graph_->node_of(owner) == graph_->node_of(gpu) &&
       graph_->reach(gpu, owner).type == PathType::nvl) {
     const Reach own = graph_->reach(gpu, nic);
     const Reach borrowed = graph_->reach(owner, nic);
@@ -166,7 +171,8 @@ LocalRoute NodeRoutes::to_nic(int gpu, int nic) const {
   if (const int gateway = gateway_to(*this, gpu, nic); gateway >= 0) {
     return as_detour(through(gpu, gateway, nic), gateway == owner && has_gpudirect(gateway, nic));
   }
-  return has_gpudirect(gpu, nic) ? direct(gpu, nic) : through_host(gpu, nic, gpu);
+  return policy_.gpudirect_sends && has_gpudirect(gpu, nic) ? direct(gpu, nic)
+                                                            : through_host(gpu, nic, gpu);
 }
 
 LocalRoute NodeRoutes::from_nic(int nic, int gpu) const {

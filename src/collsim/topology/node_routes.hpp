@@ -10,7 +10,9 @@ namespace collsim {
 struct RoutePolicy {
   PathType peer_level = PathType::pxb;
   PathType gpudirect_level = PathType::p2c;
-  bool pxn = true;  ///< a sender may borrow the NIC of an NVLink neighbour
+  bool pxn = true;              ///< a sender may borrow the NIC of an NVLink neighbour
+  bool relays = true;           ///< traffic between two GPUs may pass through a third
+  bool gpudirect_sends = true;  ///< without it, a NIC writes GPU memory and does not read it
 };
 
 /// A way between two devices of a node: straight, or by a stop in another device's memory.

@@ -5,6 +5,7 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/topology/fabric_settings.hpp"
+#include "collsim/topology/part_names.hpp"
 
 namespace collsim {
 namespace {
@@ -34,25 +35,6 @@ void duplicate_nic(NodeType& type, int nic) {
     (link.from == nic ? link.from : link.to) = added;
     type.links.push_back(link);
   }
-}
-
-void set_nic_count(NodeType& type, int wanted) {
-  const std::vector<int> nics = type.devices_of(DeviceKind::nic);
-  const int places = static_cast<int>(nics.size());
-  if (places == 0) throw InputError("the node has no NIC to copy. Add one in a topology file");
-  const bool striped = type.nic_count() > places;
-  std::vector<int> removed;
-  for (int i = 0; i < places; ++i) {
-    const int share = divide_up((i + 1) * wanted, places) - divide_up(i * wanted, places);
-    if (share == 0) {
-      removed.push_back(nics[i]);
-    } else if (striped) {
-      set_stripes(type, nics[i], share);
-    } else {
-      for (int copy = 1; copy < share; ++copy) duplicate_nic(type, nics[i]);
-    }
-  }
-  type.remove_devices(removed);
 }
 
 template <typename Change>
@@ -100,7 +82,7 @@ constexpr auto overrides = std::to_array<Override>({
      }},
     {"nic.model",
      [](Topology& topology, std::string_view value) {
-       change_nics(topology, [&](Device& nic) { nic.model = lower(value); });
+       change_nics(topology, [&](Device& nic) { set_nic_model(nic, value); });
      }},
     {"nic.gpudirect",
      [](Topology& topology, std::string_view value) {
@@ -112,7 +94,7 @@ constexpr auto overrides = std::to_array<Override>({
          for (const int gpu : type.devices_of(DeviceKind::gpu)) {
            if (type.devices[gpu].model == core_model)
              throw InputError("the topology has no GPU to change");
-           type.devices[gpu].model = lower(value);
+           set_model(type.devices[gpu], value);
          }
        }
      }},
@@ -124,6 +106,37 @@ constexpr auto overrides = std::to_array<Override>({
 });
 
 }  // namespace
+
+void set_nic_count(NodeType& type, int wanted) {
+  const std::vector<int> nics = type.devices_of(DeviceKind::nic);
+  const int places = static_cast<int>(nics.size());
+  if (places == 0) throw InputError("the node has no NIC to copy. Add one in a topology file");
+  const bool striped = type.nic_count() > places;
+  std::vector<int> removed;
+  for (int i = 0; i < places; ++i) {
+    const int share = divide_up((i + 1) * wanted, places) - divide_up(i * wanted, places);
+    if (share == 0) {
+      removed.push_back(nics[i]);
+    } else if (striped) {
+      set_stripes(type, nics[i], share);
+    } else {
+      for (int copy = 1; copy < share; ++copy) duplicate_nic(type, nics[i]);
+    }
+  }
+  type.remove_devices(removed);
+}
+
+void set_nic_model(Device& nic, std::string_view name) {
+  const std::string before = nic.model;
+  set_model(nic, name);
+  // A socket takes its data from host memory.
+  if (nic.model == "tcp") nic.port.gpudirect = false;
+  if (before.starts_with("efa") && !nic.model.starts_with("efa") && find_nic_model(name)) {
+    // These came from AWS's plugin.
+    nic.port.reported_latency = {};
+    nic.port.presented_copies = 1;
+  }
+}
 
 void set_hardware(Topology& topology, std::string_view key, std::string_view value) {
   constexpr std::string_view of_fabric = "fabric.";

@@ -5,6 +5,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/topology/fabric_json.hpp"
 #include "collsim/topology/node_graph.hpp"
+#include "collsim/topology/part_names.hpp"
 #include "collsim/topology/topology_json.hpp"
 
 namespace collsim {
@@ -88,8 +89,9 @@ class NodeTypeReader {
     } else {
       entry.allow_only({"name", "kind", "model", "source"});
     }
-    device.model =
-        lower(entry.text_or("model", device.kind == DeviceKind::nic ? "infiniband" : ""));
+    const int stated_multiprocessors = device.multiprocessors;
+    set_model(device, entry.text_or("model", device.kind == DeviceKind::nic ? "infiniband" : ""));
+    if (stated_multiprocessors > 0) device.multiprocessors = stated_multiprocessors;
     device.source = entry.text_or("source", "");
     for (const std::string& name : entry.at("name").as(expand_names)) {
       device.name = name;

@@ -32,6 +32,7 @@ std::unique_ptr<Planner> make_planner(const Communicator& communicator,
                                                        });
   const Factory make_library_planner = libraries.parse(options.name());
   if (make_library_planner != make_mpi_planner) check_has_gpus(communicator, options.name());
+  check_settings(options, warnings);
   // No algorithm's name has a dot or a slash. A bare word is a file only if the library refuses it.
   if (options.algorithm.find_first_of("./") == std::string::npos) {
     try {
@@ -44,9 +45,9 @@ std::unique_ptr<Planner> make_planner(const Communicator& communicator,
   return make_msccl_planner(read_text_file(options.algorithm), communicator, options, warnings);
 }
 
-std::string usual_library(const Cluster& cluster) {
-  const NodeGraph& graph = *cluster.islands().front().graph;
-  const std::string& model = graph.devices()[graph.gpus().front()].model;
+std::string usual_library(const Topology& topology) {
+  const NodeType& type = topology.node_types.front();
+  const std::string& model = type.devices[type.devices_of(DeviceKind::gpu).front()].model;
   if (model == core_model) return "mpi";
   if (model.starts_with("gfx")) return "rccl";
   return model.starts_with("ascend") ? "hccl" : "nccl";

@@ -9,6 +9,17 @@ std::unique_ptr<Planner> make_planner(const Communicator& communicator,
                                       const LibraryOptions& options, Warnings& warnings);
 
 /// The library that goes with a cluster's GPUs, for a topology that names none.
-std::string usual_library(const Cluster& cluster);
+std::string usual_library(const Topology& topology);
+
+/// Whether a name in capitals is that of some library's environment variable.
+bool is_variable(std::string_view name);
+/// Refuses a misspelt one, where all of the library's are known.
+void check_variable_exists(std::string_view name);
+/// A reason for each variable that could change the time, and is not simulated.
+std::vector<std::string> unmodelled_settings(const LibraryOptions& options);
+/// Refuses those, and warns of variables that the library does not read.
+void check_settings(const LibraryOptions& options, Warnings& warnings);
+/// The hardware without what the library cannot use, or is told not to.
+Topology hardware_used_by(const LibraryOptions& options, Topology topology);
 
 }  // namespace collsim

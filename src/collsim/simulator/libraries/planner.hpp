@@ -43,6 +43,8 @@ struct Wiring {
   std::function<NicPair(int from, int to, int channel)> nics;
   /// Whether a NIC receives from several nodes at once.
   bool has_incast = false;
+  /// How many threads serve each connection over TCP.
+  int socket_threads = 1;
 };
 
 /// Each layout's routes under one policy.

@@ -47,8 +47,9 @@ int home_of(const Move& move, const NodeGraph& graph, int gpu) {
 
 /// Where no path joins the NICs that the library chose, the sender borrows one that reaches the
 /// receiver's, or else the receiver one that the sender's reaches, or else both borrow.
+template <typename CanUse>
 std::optional<NicPair> connected_nics(const Cluster& cluster, const Island& from, const Island& to,
-                                      NicPair chosen, int turn) {
+                                      NicPair chosen, int turn, CanUse can_use) {
   const auto part_of = [&](const Island& island, int nic) {
     return cluster.network().component_of(cluster.switch_of(island, nic));
   };
@@ -62,7 +63,9 @@ std::optional<NicPair> connected_nics(const Cluster& cluster, const Island& from
     for (const int receiving : to.graph->nics()) {
       const int cost =
           2 * detour(from, sending, chosen.sending) + 3 * detour(to, receiving, chosen.receiving);
-      if (cost > least || part_of(from, sending) != part_of(to, receiving)) continue;
+      if (cost > least || part_of(from, sending) != part_of(to, receiving) ||
+          !can_use(NicPair{sending, receiving}))
+        continue;
       if (std::exchange(least, cost) > cost) best.clear();
       best.push_back({sending, receiving});
     }
@@ -171,6 +174,8 @@ void Transport::add_edge(const Move& move, const End& end, int edge, HopCost& co
   } else if (link.kind != LinkKind::onchip) {
     efficiency = profile_(link.kind == LinkKind::cpu ? socket_efficiency : pcie_efficiency);
   }
+  double& best = efficiencies_[static_cast<int>(link.kind)];
+  best = std::max(best, efficiency);
   cost.legs.back().demands.push_back(
       {end.island->first_link + edge, wire_bytes(move) / efficiency});
   cost.flight += link.latency;
@@ -241,7 +246,9 @@ void Transport::add_nic(const Move& move, const End& end, int nic, bool sends, b
   if (staged) cost.latency += Seconds(profile_(staged_latency, part) / 2);
   Leg& wire = cost.legs.back();
   const double message = profile_(message_time, part) / move.slices_in_message;
-  const int stripes = end.island->graph->devices()[nic].port.count;
+  const Device& device = end.island->graph->devices()[nic];
+  int stripes = device.port.count;
+  if (wiring_.socket_threads > 1 && device.model == "tcp") stripes *= wiring_.socket_threads;
   take_at_least(wire,
                 message + wire_bytes(move) / stripes /
                               profile_(staged ? staged_connection_rate : connection_rate, part));
@@ -274,7 +281,8 @@ void Transport::add_sending(const Move& move, const End& from, int nic, HopCost&
   const bool lacks_gpudirect = route.staged && mechanism != Mechanism::host;
   if (mechanism == Mechanism::host) {
     route = routes.direct(home_of(move, routes.graph(), from.device), nic);
-    if (route.reach.type == PathType::none) route = routes.direct(from.device, nic);
+    // A NIC inside an accelerator has no path from the host but through that.
+    if (route.reach.type == PathType::none) route = routes.to_nic(from.device, nic);
   } else if (mechanism == Mechanism::ll) {
     // The proxy must see the flags.
     const LocalRoute staged = routes.through_host(from.device, nic, from.device);
@@ -295,7 +303,7 @@ void Transport::add_receiving(const Move& move, const End& to, int nic, HopCost&
   LocalRoute route = to.routes->from_nic(nic, to.device);
   if (move.mover.mechanism == Mechanism::host) {
     route = to.routes->direct(nic, home_of(move, to.routes->graph(), to.device));
-    if (route.reach.type == PathType::none) route = to.routes->direct(nic, to.device);
+    if (route.reach.type == PathType::none) route = to.routes->from_nic(nic, to.device);
   }
   add_nic(move, to, nic, /*sends=*/false, route.staged, cost);
   to.routes->for_each_edge(route, [&](int edge) { add_edge(move, to, edge, cost); });
@@ -311,7 +319,11 @@ NicPair Transport::nics_between(int sender, int receiver, int channel) const {
   const Cluster& cluster = communicator_.cluster();
   if (!cluster.network().is_split()) return chosen;
   const int turn = communicator_.seat(sender).position + channel;
-  if (const auto nics = connected_nics(cluster, *from.island, *to.island, chosen, turn))
+  const auto can_use = [&](NicPair nics) {
+    return from.routes->to_nic(from.device, nics.sending).reach.type != PathType::none &&
+           to.routes->from_nic(nics.receiving, to.device).reach.type != PathType::none;
+  };
+  if (const auto nics = connected_nics(cluster, *from.island, *to.island, chosen, turn, can_use))
     return *nics;
   throw no_path(*from.island, *to.island);
 }
@@ -324,8 +336,13 @@ Connection Transport::connection_of(const Move& move) const {
 
 double Transport::amount_on_fabric(Move move) {
   if (weightless_) move.bytes = 0;
-  const int layout = communicator_.site_of(move.from).layout;
-  return wire_bytes(move) / profile_(nic_efficiency, parts_[layout][connection_of(move).from_nic]);
+  return fabric_amount(move, communicator_.site_of(move.from).layout, connection_of(move).from_nic);
+}
+
+double Transport::fabric_amount(const Move& move, int layout, int nic) {
+  const double efficiency = profile_(nic_efficiency, parts_[layout][nic]);
+  efficiencies_.back() = std::max(efficiencies_.back(), efficiency);
+  return wire_bytes(move) / efficiency;
 }
 
 void Transport::add_fabric(const Move& move, NicPair nics, const FabricPath* given, HopCost& cost) {
@@ -337,8 +354,7 @@ void Transport::add_fabric(const Move& move, NicPair nics, const FabricPath* giv
   if (given == nullptr && !route_connection(cluster, *from.island, *to.island, connection, own))
     throw no_path(*from.island, *to.island);
   const FabricPath& path = given != nullptr ? *given : own;
-  const double amount =
-      wire_bytes(move) / profile_(nic_efficiency, parts_[from.layout][nics.sending]);
+  const double amount = fabric_amount(move, from.layout, nics.sending);
   for (const auto& [link, share] : path.crossings)
     cost.legs.back().demands.push_back({cluster.first_fabric_link() + link, amount * share});
   cost.flight += path.latency;

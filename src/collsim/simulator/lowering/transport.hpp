@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include <boost/container/small_vector.hpp>
 #include <boost/container/static_vector.hpp>
 
@@ -56,6 +58,9 @@ class Transport {
   /// For a move between two sites.
   Connection connection_of(const Move& move) const;
   double amount_on_fabric(Move move);
+  /// The highest efficiency by which any move so far has had its bytes on such a link divided.
+  double best_efficiency(LinkKind kind) const { return efficiencies_[static_cast<int>(kind)]; }
+  double best_fabric_efficiency() const { return efficiencies_.back(); }
 
  private:
   struct End {
@@ -70,6 +75,7 @@ class Transport {
   End end_of(int rank) const;
   HopCost price(Move move, const FabricPath* path);
   NicPair nics_between(int sender, int receiver, int channel) const;
+  double fabric_amount(const Move& move, int layout, int nic);
   void add_fabric(const Move& move, NicPair nics, const FabricPath* given, HopCost& cost);
   void price_copy(const Move& move, const End& end, HopCost& cost);
   void price_peer(const Move& move, const End& from, const End& to, HopCost& cost);
@@ -88,6 +94,8 @@ class Transport {
   const Resources& resources_;
   ProfileView& profile_;
   bool weightless_;
+  /// By kind of link, and then for the links between switches.
+  std::array<double, static_cast<int>(LinkKind::network) + 2> efficiencies_{};
   std::vector<std::vector<ProfileView::Part>> parts_;  ///< of each layout's devices
 };
 

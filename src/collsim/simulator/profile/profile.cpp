@@ -7,6 +7,8 @@
 #include "collsim/core/embedded.hpp"
 #include "collsim/core/json_reader.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/simulator/profile/profile_view.hpp"
+#include "collsim/topology/part_names.hpp"
 #include "collsim/topology/topology.hpp"
 
 namespace collsim {
@@ -24,6 +26,16 @@ double parse_spread(std::string_view text) {
   if (spread < 0 || spread > 3)
     throw InputError("{} is out of range. Give 0% to 300%", quote(text));
   return spread;
+}
+
+/// gpu.h100.ll_rate is gpu.sm90.ll_rate.
+std::string under_part_name(const std::string& key) {
+  const std::string_view model = model_in(key);
+  if (model.empty()) return key;
+  Device device{.kind = key.starts_with("nic.") ? DeviceKind::nic : DeviceKind::gpu};
+  set_model(device, model);
+  const std::size_t start = key.find('.') + 1;
+  return key.substr(0, start) + part_name(device) + key.substr(start + model.size());
 }
 
 FittedRun read_fitted_run(const JsonValue& run) {
@@ -101,7 +113,10 @@ Profile read_profile(const TextFile& file) {
   for (const std::string& key : parameters.keys()) {
     const JsonValue entry = parameters.at(key);
     entry.allow_only({"value", "spread", "source"});
-    Estimate& estimate = profile.parameters[key];
+    // A value under the part's own name holds over one under another of its names.
+    const std::string own_key = under_part_name(key);
+    if (own_key != key && parameters.find(own_key)) continue;
+    Estimate& estimate = profile.parameters[own_key];
     estimate.value = entry.at("value").as(
         [&](std::string_view text) { return parse_parameter(spec_of(key), text); });
     const auto spread = entry.find("spread");

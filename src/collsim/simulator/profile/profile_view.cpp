@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/part_names.hpp"
 
 namespace collsim {
 
@@ -38,6 +39,29 @@ void check_profile_suits(const Profile& profile, const Topology& topology, Warni
               fmt::format("the profile was fitted on other hardware, {}. Its values hold only for "
                           "the parts that {} shares",
                           quote(profile.fitted_on.front().topology), quote(topology.name)));
+  }
+}
+
+std::set<std::string> parts_in(const Profile& profile) {
+  std::set<std::string> parts;
+  for (const auto& [key, estimate] : profile.parameters) parts.emplace(model_in(key));
+  parts.erase("");
+  return parts;
+}
+
+void warn_of_unknown_parts(const Profile& profile, const Topology& topology, Warnings& warnings) {
+  for (const NodeType& type : topology.node_types) {
+    for (const Device& device : type.devices) {
+      const bool is_nic = device.kind == DeviceKind::nic;
+      if ((!is_nic && device.kind != DeviceKind::gpu) || device.model.empty() ||
+          device.model == core_model || is_known_model(device.kind, device.model) ||
+          parts_in(profile).contains(part_name(device)))
+        continue;
+      warn_once(warnings,
+                fmt::format("nothing is known of the {} {}, so a typical one stands in. "
+                            "Name the nearest with --set {}.model, or calibrate",
+                            is_nic ? "NIC" : "GPU", quote(device.model), is_nic ? "nic" : "gpu"));
+    }
   }
 }
 

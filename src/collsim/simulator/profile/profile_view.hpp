@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,11 @@ std::string part_name(const Device& device);
 
 /// Refuses a profile that was made for other GPUs, and warns of one from another machine.
 void check_profile_suits(const Profile& profile, const Topology& topology, Warnings& warnings);
+
+/// The models of GPU and NIC that a profile has values for.
+std::set<std::string> parts_in(const Profile& profile);
+/// A file may name parts that neither collsim nor the profile knows. They get typical values.
+void warn_of_unknown_parts(const Profile& profile, const Topology& topology, Warnings& warnings);
 
 /// One prediction's quick access to a profile, in seconds and bytes. It notes what was read.
 class ProfileView {

@@ -5,8 +5,8 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
-#include "collsim/topology/multiprocessors.hpp"
 #include "collsim/topology/network/network.hpp"
+#include "collsim/topology/part_names.hpp"
 
 namespace collsim::workload {
 namespace {
@@ -21,7 +21,7 @@ CallPricer::CallPricer(const System& system, int ranks, const Profile& profile, 
     : cluster_(build_cluster(system)),
       resources_(cluster_),
       job_(gpus_of(system, cluster_)),
-      options_(library_of(system, cluster_)),
+      options_(library_of(system)),
       launch_(system.launch),
       detail_(system.detail),
       profile_(profile),

@@ -23,12 +23,14 @@ std::vector<int> alike_vertices(const ColouredGraph& graph) {
       classes[v] = numbers.try_emplace(colours[v], numbers.size()).first->second;
     if (numbers.size() == count) return classes;
     count = numbers.size();
-    const std::vector<Colour> before = colours;
-    for (Colour& colour : colours) colour = hash_of(colour, 0);
+    std::vector<Colour> around(colours.size());
     for (const auto& [one, other, colour] : graph.edges) {
-      colours[one] += hash_of(before[other], colour);
-      colours[other] += hash_of(before[one], colour);
+      around[one] += hash_of(colours[other], colour);
+      around[other] += hash_of(colours[one], colour);
     }
+    // A vertex's own colour stays out of the sum, or the two ends of a lone edge would come out
+    // alike.
+    for (std::size_t v = 0; v < colours.size(); ++v) colours[v] = hash_of(colours[v], around[v]);
   }
   // A difference that is still spreading, as along a chain, would leave little alike.
   std::iota(classes.begin(), classes.end(), 0);

@@ -34,7 +34,8 @@ std::optional<Algorithm> parse_levels(std::string_view text, Warnings& warnings)
     if (level == "level1") {
       found = parse_algorithm(parts[1]);
     } else {
-      warn_once(warnings, "HCCL_ALGO's level2, between superpods, is not modelled, and is ignored");
+      warn_once(warnings,
+                "HCCL_ALGO's level2 has no effect: it is for superpods, and the 910B has none");
     }
   }
   return found;
@@ -59,12 +60,6 @@ std::map<Collective, Algorithm> parse_hccl_algo(std::string_view text, Warnings&
     }
   }
   return chosen;
-}
-
-/// Variables that say where things are or how long to wait, and so change no time.
-bool is_harmless(std::string_view name) {
-  constexpr std::array<std::string_view, 5> parts{"TIMEOUT", "IFNAME", "_IF_", "WHITELIST", "_LOG"};
-  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(name, part); });
 }
 
 }  // namespace
@@ -101,17 +96,11 @@ Settings read_settings(const LibraryOptions& options, Warnings& warnings) {
   }
   Settings settings;
   if (!options.algorithm.empty()) settings.forced = parse_algorithm(options.algorithm);
-  for (const auto& entry : options.settings) {
-    const std::string& name = entry.first;
-    const std::string& value = entry.second;
-    if (value.empty() || is_harmless(name)) continue;
-    if (name == "HCCL_BUFFSIZE") {
-      settings.buffer = parse_count(value, "HCCL_BUFFSIZE, in MiB,", 1, 1 << 20) * MiB;
-    } else if (name == "HCCL_ALGO") {
-      settings.between_servers = located({name}, [&] { return parse_hccl_algo(value, warnings); });
-    } else {
-      warn_once(warnings, fmt::format("{} is not modelled, and is ignored", quote(name)));
-    }
+  if (const auto value = options.setting("HCCL_BUFFSIZE"))
+    settings.buffer = parse_count(*value, "HCCL_BUFFSIZE, in MiB,", 1, 1 << 20) * MiB;
+  if (const auto value = options.setting("HCCL_ALGO")) {
+    settings.between_servers =
+        located({"HCCL_ALGO"}, [&] { return parse_hccl_algo(*value, warnings); });
   }
   return settings;
 }

@@ -64,9 +64,6 @@ void warn_of_unmodelled(const Communicator& communicator, const LibraryOptions& 
     warn_once(warnings,
               "MPI's versions are not told apart: the rules are Open MPI 4.1's and 5.0's");
   }
-  for (const auto& [name, value] : options.settings) {
-    warn_once(warnings, fmt::format("{} is not modelled, and is ignored", quote(name)));
-  }
   if (communicator.site_count() == 1) return;
   for (const Communicator::Layout& layout : communicator.layouts()) {
     for (const int nic : layout.graph->nics()) {

@@ -13,6 +13,17 @@ TreePattern attachment_of(Pattern pattern) {
   return pattern == Pattern::split_tree ? TreePattern::split : TreePattern::plain;
 }
 
+void check_needs_no_shared_memory(const NodeRoutes& routes) {
+  for (const int from : routes.gpus()) {
+    for (const int to : routes.gpus()) {
+      if (!routes.between(from, to).staged) continue;
+      throw InputError(
+          "with NCCL_SHM_DISABLE, GPUs without peer access talk through the NICs, which is not "
+          "modelled. Drop it");
+    }
+  }
+}
+
 int power_of_two_from(int count) {
   return static_cast<int>(std::bit_ceil(static_cast<unsigned>(count)));
 }
@@ -21,11 +32,12 @@ int power_of_two_from(int count) {
 
 Channels::Channels(const Communicator& communicator, const Rules& rules, const Settings& settings)
     : communicator_(&communicator),
-      pxn_(settings.routes.pxn),
+      pxn_(settings.routes.pxn && settings.exchanges_keep_to_rails),
       routes_(routes_for(communicator, settings.routes)) {
   constexpr int most_direct_heads = 8;
   head_count_ = most_gpus;
   for (const NodeRoutes& routes : routes_) {
+    if (!settings.shared_memory) check_needs_no_shared_memory(routes);
     const BelievedNode& node = nodes_.emplace_back(routes, rules, communicator.site_count() > 1,
                                                    !settings.aws_plugin.empty());
     const NodeGraphs& graphs = graphs_.emplace_back(find_graphs(node, rules, settings));
@@ -41,7 +53,7 @@ Channels::Channels(const Communicator& communicator, const Rules& rules, const S
   ring_orders_.resize(ring_.count);
   tree_hops_.resize(2 * ring_orders_.size());
   count_running(rules, settings);
-  count_exchange_channels();
+  count_exchange_channels(settings);
 }
 
 Agreed Channels::agree_on(Graph NodeGraphs::* graph) const {
@@ -87,8 +99,9 @@ void Channels::count_running(const Rules& rules, const Settings& settings) {
   running_nvls_ = settings.block_limits.applied_to(settings.nvls_channels.value_or(usual));
 }
 
-void Channels::count_exchange_channels() {
-  int for_peer = running_;
+void Channels::count_exchange_channels(const Settings& settings) {
+  const int running = settings.exchange_limits.applied_to(running_);
+  int for_peer = running;
   for (const BelievedNode& node : nodes_) {
     const NodeGraph& graph = node.routes().graph();
     for (int gpu = 0; gpu < node.gpus(); ++gpu) {
@@ -101,9 +114,10 @@ void Channels::count_exchange_channels() {
     }
   }
   if (communicator_->site_count() > 1) {
-    for_peer = std::min(for_peer, communicator_->ranks() > 2 * running_ ? 1 : 2);
+    const int usual = communicator_->ranks() > 2 * running ? 1 : 2;
+    for_peer = std::min(for_peer, settings.channels_for_remote_peer.value_or(usual));
   }
-  running_exchange_ = power_of_two_from(running_);
+  running_exchange_ = power_of_two_from(running);
   for_peer_ = power_of_two_from(for_peer);
 }
 

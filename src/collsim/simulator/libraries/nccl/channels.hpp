@@ -65,7 +65,7 @@ class Channels {
   std::vector<int> ranks_along(int site, const Channel& channel) const;
   Wiring wiring(ChannelOf channel_of) const;
   void count_running(const Rules& rules, const Settings& settings);
-  void count_exchange_channels();
+  void count_exchange_channels(const Settings& settings);
 
   const Communicator* communicator_;
   bool pxn_;

@@ -67,6 +67,7 @@ class NcclPlanner : public Planner {
     if (choice.protocol == Protocol::simple)
       plan.startup.push_back(multicasts ? Parameter::multicast_setup : Parameter::simple_setup);
     plan.channels_drift = plan.channels > 1 && !multicasts;
+    plan.wiring.socket_threads = settings_.socket_threads;
     plan.wiring.has_incast =
         channels_.communicator().site_count() > 2 &&
         (choice.algorithm == Algorithm::tree || choice.algorithm == Algorithm::nvls_tree);
@@ -111,6 +112,7 @@ class NcclPlanner : public Planner {
               .peer_operations = call.collective == Collective::alltoall ? 2 * peers : peers + 1};
     if (!is_ll) plan.startup.push_back(Parameter::exchange_simple_setup);
     plan.channels_drift = plan.channels > 1;
+    plan.wiring.socket_threads = settings_.socket_threads;
     plan.wiring.has_incast =
         channels_.communicator().site_count() > 2 &&
         (call.collective == Collective::alltoall || call.collective == Collective::gather);
@@ -147,6 +149,8 @@ std::unique_ptr<Planner> make_nccl_planner(const Communicator& communicator,
 std::unique_ptr<Planner> make_rccl_planner(const Communicator& communicator,
                                            const LibraryOptions& options, Warnings& warnings) {
   nccl::check_maker(communicator, "RCCL", true);
+  if (!options.version().empty())
+    warn_once(warnings, "RCCL's versions are not told apart: the rules are NCCL 2.28's");
   return std::make_unique<nccl::NcclPlanner>(communicator, options, "", warnings);
 }
 

@@ -54,6 +54,8 @@ std::string Selector::collnet_obstacle() const {
   if (!channels_.communicator().cluster().topology().fabric.reduction) {
     return "the fabric's switches cannot reduce (--set fabric.reduction=true says that they can)";
   }
+  if (nodes_ < settings_.least_collnet_nodes)
+    return "NCCL_COLLNET_NODE_THRESHOLD asks for more nodes";
   if (ranks_ > 8 * nodes_) return "it serves at most 8 GPUs in a node";
   const bool asked_for = forced_algorithm_ == collnet_chain ||
                          forced_algorithm_ == collnet_direct || forced_algorithm_ == nvls;
@@ -101,8 +103,11 @@ std::string Selector::ll128_obstacle(Algorithm algorithm) const {
   const Terms& terms = (algorithm == ring ? channels_.ring() : channels_.tree()).terms;
   const bool hopper = node.generation() >= Generation::hopper && rules_.since(17);
   // Until 2.27, the way from a Grace's GPU to its NIC counted as one through a CPU.
+  int nic = 0;
+  // In an NVLink domain, the NICs of nodes without a rank are near no GPU.
+  while (nic < node.nics() && node.gpus_near(nic).empty()) ++nic;
   const bool past_grace =
-      node.nics() > 0 && node.from_nic(0, node.gpus_near(0).front()).type == PathType::p2c;
+      nic < node.nics() && node.from_nic(nic, node.gpus_near(nic).front()).type == PathType::p2c;
   const bool near = terms.type_intra <= (rules_.since(18) ? PathType::nvb : PathType::nvl) &&
                     terms.type_inter <= (hopper ? PathType::pxn : PathType::pxb) &&
                     (!past_grace || rules_.since(27));

@@ -55,6 +55,13 @@ Bytes parse_buffer(std::string_view text) {
   return size;
 }
 
+/// NCCL takes its own number in place of one that is no whole warps, or out of range.
+int parse_threads(std::string_view text) {
+  const int threads = count_of(text, 1024);
+  if (threads % 32 != 0 || threads > 512) return 512;
+  return std::max(threads, 64);
+}
+
 struct Variable {
   std::vector<std::string_view> names;
   void (*apply)(Settings&, std::string_view value);
@@ -79,11 +86,44 @@ const std::vector<Variable>& variables() {
        [](S& s, V v) { s.channel_limits.most = parse_channels(v); }},
       {{"NCCL_MIN_CTAS"}, [](S& s, V v) { s.block_limits.least = parse_channels(v); }, 17},
       {{"NCCL_MAX_CTAS"}, [](S& s, V v) { s.block_limits.most = parse_channels(v); }, 17},
-      {{"NCCL_NVLS_NCHANNELS"}, [](S& s, V v) { s.nvls_channels = parse_channels(v); }},
+      {{"NCCL_NVLS_NCHANNELS"}, [](S& s, V v) { s.nvls_channels = parse_channels(v); }, 17},
       {{"NCCL_BUFFSIZE"}, [](S& s, V v) { s.buffer = parse_buffer(v); }},
-      {{"NCCL_P2P_NET_CHUNKSIZE"}, [](S& s, V v) { s.network_exchange_chunk = parse_buffer(v); }},
-      {{"NCCL_NVLS_CHUNKSIZE"}, [](S& s, V v) { s.nvls_chunk = parse_buffer(v); }},
-      {{"NCCL_NVLSTREE_MAX_CHUNKSIZE"}, [](S& s, V v) { s.nvls_tree_chunk = parse_buffer(v); }},
+      {{"NCCL_P2P_NET_CHUNKSIZE"},
+       [](S& s, V v) { s.network_exchange_chunk = parse_buffer(v); },
+       14},
+      {{"NCCL_P2P_NVL_CHUNKSIZE"},
+       [](S& s, V v) { s.nvlink_exchange_chunk = parse_buffer(v); },
+       16},
+      {{"NCCL_P2P_PCI_CHUNKSIZE"}, [](S& s, V v) { s.pcie_exchange_chunk = parse_buffer(v); }, 16},
+      {{"NCCL_P2P_LL_THRESHOLD"}, [](S& s, V v) { s.exchange_ll_threshold = parse_size(v); }, 14},
+      {{"NCCL_MIN_P2P_NCHANNELS"},
+       [](S& s, V v) { s.exchange_limits.least = parse_channels(v); },
+       7},
+      {{"NCCL_MAX_P2P_NCHANNELS"},
+       [](S& s, V v) { s.exchange_limits.most = parse_channels(v); },
+       7},
+      {{"NCCL_NCHANNELS_PER_NET_PEER"},
+       [](S& s, V v) { s.channels_for_remote_peer = parse_channels(v); },
+       12},
+      {{"NCCL_P2P_PXN_LEVEL"},
+       [](S& s, V v) { s.exchanges_keep_to_rails = count_of(v, 2) == 2; },
+       12},
+      {{"NCCL_NTHREADS"}, [](S& s, V v) { s.threads = parse_threads(v); }},
+      {{"NCCL_SOCKET_NTHREADS"},
+       [](S& s, V v) { s.socket_threads = std::clamp(count_of(v, 1024), 1, 16); }},
+      {{"NCCL_SHM_DISABLE"}, [](S& s, V v) { s.shared_memory = !is_on(v); }},
+      {{"NCCL_NVB_DISABLE"}, [](S& s, V v) { s.routes.relays = !is_on(v); }, 9},
+      {{"NCCL_NET_GDR_READ"}, [](S& s, V v) { s.routes.gpudirect_sends = is_on(v); }},
+      {{"NCCL_NET_GDR_C2C"},
+       [](S& s, V v) {
+         if (!is_on(v)) s.routes.gpudirect_level = PathType::pxb;
+       },
+       26},
+      {{"NCCL_COLLNET_NODE_THRESHOLD"},
+       [](S& s, V v) { s.least_collnet_nodes = count_of(v, most_gpus); },
+       9},
+      {{"NCCL_NVLS_CHUNKSIZE"}, [](S& s, V v) { s.nvls_chunk = parse_buffer(v); }, 21},
+      {{"NCCL_NVLSTREE_MAX_CHUNKSIZE"}, [](S& s, V v) { s.nvls_tree_chunk = parse_buffer(v); }, 20},
       {{"NCCL_P2P_LEVEL"}, [](S& s, V v) { s.routes.peer_level = parse_level(v); }},
       {{"NCCL_P2P_DISABLE"},
        [](S& s, V v) {
@@ -107,14 +147,6 @@ const std::vector<Variable>& variables() {
   return all;
 }
 
-/// Variables that say where things are or what to print, and so change no time.
-bool is_harmless(std::string_view name) {
-  constexpr std::array<std::string_view, 9> parts{"DEBUG",   "DUMP_FILE", "TOPO_FILE",
-                                                  "IFNAME",  "GID_INDEX", "TESTS",
-                                                  "TIMEOUT", "VERSION",   "HOME"};
-  return std::ranges::any_of(parts, [&](std::string_view part) { return contains(name, part); });
-}
-
 /// What aws-ofi-nccl sets. Its NICs are those that report a latency.
 void apply_aws_plugin(const NodeGraph& graph, const Rules& rules, Settings& settings) {
   const auto nic = std::ranges::find_if(graph.devices(), [](const Device& device) {
@@ -133,7 +165,29 @@ void apply_aws_plugin(const NodeGraph& graph, const Rules& rules, Settings& sett
   if (!first_generation) settings.nvls_chunk = settings.nvls_tree_chunk = 512 * KiB;
 }
 
+void warn_of_network(const Communicator& communicator, const LibraryOptions& options,
+                     const Settings& settings, Warnings& warnings) {
+  if (options.setting("NCCL_IB_HCA").value_or("").starts_with('^')) {
+    warn_once(warnings,
+              "the devices that NCCL_IB_HCA excludes are taken to be none of the topology's NICs. "
+              "If they are, give --set nic.count");
+  }
+  if (communicator.cluster().topology().fabric.reduction && !settings.collnet &&
+      options.algorithm.empty() && !options.setting("NCCL_COLLNET_ENABLE")) {
+    warn_once(warnings,
+              "the switches can reduce, but NCCL asks them to only with --set "
+              "NCCL_COLLNET_ENABLE=1");
+  }
+}
+
 }  // namespace
+
+std::vector<std::string_view> planner_variables() {
+  std::vector<std::string_view> names;
+  for (const Variable& variable : variables())
+    names.insert(names.end(), variable.names.begin(), variable.names.end());
+  return names;
+}
 
 std::optional<bool> AllowList::allows(Collective collective, int index) const {
   if (const auto own = for_one.find(collective); own != for_one.end()) return own->second[index];
@@ -152,23 +206,21 @@ Settings read_settings(const Communicator& communicator, const Rules& rules,
   }
   if (rules.since(5)) apply_aws_plugin(graph, rules, settings);
 
-  std::map<std::string, std::string> unread = options.settings;
   for (const Variable& variable : variables()) {
     for (const std::string_view name : variable.names) {
-      const auto entry = unread.extract(std::string(name));
-      if (entry.empty() || entry.mapped().empty()) continue;
+      const auto value = options.setting(std::string(name));
+      // NCCL takes -2 for a number that is not set.
+      if (!value || value == "-2") continue;
       if (rules.minor < variable.first_release || rules.minor > variable.last_release) {
-        warn_once(warnings,
-                  fmt::format("NCCL 2.{} does not read {}, so it is ignored", rules.minor, name));
+        warn_once(warnings, fmt::format("NCCL 2.{} does not read {}, so it has no effect",
+                                        rules.minor, name));
         continue;
       }
-      located({entry.key()}, [&] { variable.apply(settings, entry.mapped()); });
+      located({std::string(name)}, [&] { variable.apply(settings, *value); });
     }
   }
-  for (const auto& [name, value] : unread) {
-    if (!is_harmless(name))
-      warn_once(warnings, fmt::format("{} is not modelled, and is ignored", quote(name)));
-  }
+  if (communicator.site_count() > 1) warn_of_network(communicator, options, settings, warnings);
+
   if (options.channels > rules.most_channels) {
     throw InputError("NCCL 2.{} runs at most {} channels. Lower --channels", rules.minor,
                      rules.most_channels);

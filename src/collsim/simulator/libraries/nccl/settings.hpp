@@ -33,9 +33,16 @@ struct Settings {
   AllowList protocols;
   Limits channel_limits;
   Limits block_limits;  ///< the only limits that NVLS heeds
+  Limits exchange_limits;
   std::optional<int> nvls_channels;
+  std::optional<int> channels_for_remote_peer;
+  std::optional<int> threads;  ///< of a block, under LL and Simple
+  int socket_threads = 1;
   Bytes buffer = 4 * MiB;
   Bytes network_exchange_chunk = 128 * KiB;
+  Bytes nvlink_exchange_chunk = 512 * KiB;
+  Bytes pcie_exchange_chunk = 128 * KiB;
+  Bytes exchange_ll_threshold = 16 * KiB;  ///< for each channel
   Bytes nvls_chunk = 128 * KiB;
   Bytes nvls_tree_chunk = 0;  ///< 0 leaves it to NCCL
   RoutePolicy routes;
@@ -43,6 +50,9 @@ struct Settings {
   bool nvls = true;
   bool pat = true;
   bool collnet = false;
+  int least_collnet_nodes = 2;
+  bool exchanges_keep_to_rails = true;
+  bool shared_memory = true;
   std::optional<Bytes> tree_threshold;
   std::optional<Bytes> ll_threshold;
 
@@ -51,6 +61,9 @@ struct Settings {
   bool plugin_forces_simple = false;
   bool plugin_tunes = false;
 };
+
+/// The names of the variables that read_settings() reads.
+std::vector<std::string_view> planner_variables();
 
 Settings read_settings(const Communicator& communicator, const Rules& rules,
                        const LibraryOptions& options, Warnings& warnings);

@@ -21,21 +21,25 @@ bool is_cyclic(Choice choice, Collective collective) {
          collective != Collective::reduce;
 }
 
-int threads_for(const Rules& rules, const Channels& channels, Choice choice) {
-  if (!rules.since(5)) return 256;
+int threads_for(const Rules& rules, const Settings& settings, const Channels& channels,
+                Choice choice) {
   if (choice.protocol == ll128) return ll128_threads;
+  if (settings.threads && (choice.algorithm == ring || choice.algorithm == tree))
+    return *settings.threads;
+  if (!rules.since(5)) return 256;
   const bool slow_rings = channels.ring().count * channels.ring().terms.intra <= speed_of(12);
   return choice == Choice{ring, simple} && slow_rings ? 256 : full_block;
 }
 
 /// Small calls drop channels that would have too little for each thread, and the data is then
 /// dealt out in cells worth 16 KiB of traffic.
-int channels_for(const Rules& rules, const Channels& channels, const Call& call, Choice choice) {
+int channels_for(const Rules& rules, const Channels& channels, const Call& call, Choice choice,
+                 int threads) {
   const int ranks = channels.communicator().ranks();
   const Bytes size = call.buffer(ranks);
   const bool all_ranks_send =
       rules.since(5) ? choice.algorithm == ring : is_cyclic(choice, call.collective);
-  Bytes least_share = threads_for(rules, channels, choice) * (choice.protocol == simple ? 64 : 8);
+  Bytes least_share = threads * (choice.protocol == simple ? 64 : 8);
   if (choice.protocol == ll && all_ranks_send) least_share *= ranks;
   if (!rules.since(5)) {
     return choice.protocol == simple ? channels.running()
@@ -129,8 +133,8 @@ Carrier ll_carrier(int threads) {
 
 Sizing size_collective(const Rules& rules, const Settings& settings, const Channels& channels,
                        const Call& call, Choice choice) {
-  Sizing sizing{.channels = channels_for(rules, channels, call, choice)};
-  const int threads = threads_for(rules, channels, choice);
+  const int threads = threads_for(rules, settings, channels, choice);
+  Sizing sizing{.channels = channels_for(rules, channels, call, choice, threads)};
   const Bytes share = call.buffer(channels.communicator().ranks()) / sizing.channels;
   auto& [mover, slicing] = sizing.carrier;
   if (choice.protocol == ll) {
@@ -162,10 +166,12 @@ PairCarrier size_send(const Settings& settings, const Channels& channels, int fr
   const bool several_nodes = group.site_count() > 1;
   const bool local = group.seat(from).site == group.seat(to).site;
   const int most_parts = channels.exchange_channels_for_peer();
-  const bool small = local && bytes <= most_parts * 16 * KiB && !settings.plugin_forces_simple;
+  const bool small = local && bytes <= most_parts * settings.exchange_ll_threshold &&
+                     !settings.plugin_forces_simple;
 
   PairCarrier pair;
-  Bytes slot = channels.ring().terms.type_intra == PathType::nvl ? 512 * KiB : 128 * KiB;
+  Bytes slot = channels.ring().terms.type_intra == PathType::nvl ? settings.nvlink_exchange_chunk
+                                                                 : settings.pcie_exchange_chunk;
   if (several_nodes) slot = settings.network_exchange_chunk;
   slot = std::min(slot, settings.buffer / slots);
   if (protocol ? protocol == ll : small) {
