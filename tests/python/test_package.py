@@ -54,6 +54,9 @@ def test_a_profile_carries_what_was_fitted():
         profile, fit = collsim.calibrate("dgx-a100", table.to_dict("records"))
     assert fit["holdout_median_error"] < 0.04
     profile.save("site.json")
+    Path("run.log").write_text("a log")
+    with pytest.raises(collsim.InputError, match="not a profile"):
+        profile.save("run.log")
     assert collsim.compare("dgx-a100", table, profile="site.json")["p90_error"] < 0.04
 
 

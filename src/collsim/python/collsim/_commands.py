@@ -102,7 +102,7 @@ def diagnose(
 def diff(
     old: StrPath, new: StrPath, *, tolerance: str | None = None, html: StrPath | None = None
 ) -> Result:
-    """Finds regressions from one run to another. `tolerance` is as in "5%"."""
+    """Finds regressions from one file or folder to another. `tolerance` is as in "5%"."""
     return _run("diff", None, {"tolerance": tolerance, "html": html}, [old, new])
 
 

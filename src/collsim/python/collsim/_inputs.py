@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ._core import InputError
 from ._options import StrPath, Value, flags_of
 from ._results import Result, Row
 from ._running import run
@@ -37,6 +38,10 @@ class Profile:
     """In the format of a profile's file."""
 
     def save(self, path: StrPath) -> None:
+        """Writes it. Only an empty file or another profile is replaced."""
+        old = Path(path).read_bytes().strip() if os.path.isfile(path) else b""
+        if old and b'"collsim-profile"' not in old:
+            raise InputError(f"{os.fspath(path)} is not a profile. Choose another path")
         draft = Path(f"{os.fspath(path)}.{os.getpid()}.partial")
         try:
             draft.write_text(self.text, encoding="utf-8")

@@ -24,7 +24,7 @@ class Result:
     """As the terminal shows it."""
     warnings: list[str]
     holds: bool
-    """False where the command would exit with 1: a fault or a regression."""
+    """False where the command would exit with 1: a fault, a failed run or a regression."""
 
     @property
     def rows(self) -> list[Row]:
