@@ -11,6 +11,8 @@ void collsim::fuzz::try_input(const TextFile& file) {
   std::vector<Run> runs;
   accepts([&] { runs = read_measurements(file, "", warnings); });
   for (const Run& run : runs) {
+    ensure(!run.samples.empty() || run.failure || !run.unmodelled.empty(),
+           "a run without rows says why");
     for (const Sample& sample : run.samples) {
       ensure(sample.size >= 0 && sample.size <= largest_size, "a size is within its limit");
       ensure(std::isfinite(sample.time.count()) && sample.time >= Seconds(), "a time is a time");

@@ -9,13 +9,30 @@
 namespace collsim {
 namespace {
 
-/// Whether the measurement beats every algorithm of the library, on flawless links and parts.
-bool beats_the_hardware(const Point& point) {
+/// The time of the library's best algorithm on flawless links and parts, less the rows' rounding.
+Seconds least_possible_time(const Point& point) {
   constexpr double rounding = 1.02;
   const Explanation best =
       point.series->simulator->explain(point.series->call(point.sample), flawless_profile());
-  return !best.alternatives.empty() &&
-         point.sample.time * rounding < best.alternatives.front().device_time;
+  return best.alternatives.empty() ? Seconds() : best.alternatives.front().device_time / rounding;
+}
+
+/// The points are of one call on one system.
+void predict_alike(const std::vector<Point*>& alike, const Profile& profile,
+                   const RangeFinder& ranges) {
+  const Series& series = *alike.front()->series;
+  const Simulator& simulator = *series.simulator;
+  const PlannedCall call = simulator.prepare(series.call(alike.front()->sample), series.timing());
+  const Prediction prediction = simulator.predict(call, profile);
+  const Range range = ranges.around(simulator, call, prediction.time);
+  std::optional<Seconds> least;
+  for (Point* point : alike) {
+    point->prediction = prediction;
+    point->range = range;
+    if (point->sample.time >= prediction.time) continue;
+    if (!least) least = least_possible_time(*point);
+    point->is_impossible = point->sample.time < *least;
+  }
 }
 
 std::string bus_rate(const Point& point, Seconds time) {
@@ -52,15 +69,15 @@ Comparison compare(std::span<const Series> series, const Profile& profile) {
     for (const Sample& sample : one.run.samples) points.push_back({&one, sample});
   }
   const RangeFinder ranges(profile);
-  parallel_for(points.size(), [&](std::size_t i) {
-    Point& point = points[i];
-    const Simulator& simulator = *point.series->simulator;
-    const PlannedCall call =
-        simulator.prepare(point.series->call(point.sample), point.series->timing());
-    point.prediction = simulator.predict(call, profile);
-    point.range = ranges.around(simulator, call, point.prediction.time);
-    point.is_impossible = point.sample.time < point.prediction.time && beats_the_hardware(point);
-  });
+  std::map<PredictionKey, std::size_t> index_of;
+  std::vector<std::vector<Point*>> groups;
+  for (Point& point : points) {
+    const auto [entry, is_new] =
+        index_of.emplace(point.series->prediction_key(point.sample), groups.size());
+    if (is_new) groups.emplace_back();
+    groups[entry->second].push_back(&point);
+  }
+  parallel_for(groups.size(), [&](std::size_t i) { predict_alike(groups[i], profile, ranges); });
   return {std::move(points)};
 }
 

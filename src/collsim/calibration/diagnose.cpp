@@ -3,276 +3,228 @@
 #include <algorithm>
 #include <set>
 
-#include "collsim/calibration/calibrate.hpp"
-#include "collsim/calibration/diagnosis/faults.hpp"
-#include "collsim/calibration/fit/observation.hpp"
-#include "collsim/core/parallel.hpp"
+#include <fmt/format.h>
+
+#include "collsim/calibration/diagnosis/settings.hpp"
 #include "collsim/core/text.hpp"
 
 namespace collsim {
 namespace {
 
-/// Misfits that differ by less than the model's own error are tied.
-constexpr double tie = 0.05;
-/// What each factor of two in a loose rate adds to a fault's misfit.
-constexpr double cost_of_doubling = 0.02;
-/// What a slow row adds when it is put down to noise.
-constexpr double cost_of_noise = 0.1;
-
-/// A row that the causes are scored on.
-struct Witness {
-  const Point* point;
-  double weight;
-  bool is_among_largest;
+/// All that bears on one file's verdict.
+struct FileEvidence {
+  Comparison comparison;
+  std::vector<const RunFailure*> failures;
+  std::vector<const LeftOutRun*> left_out;
+  const DeviceMismatch* mismatch = nullptr;
 };
 
-/// Each series' largest rows, and a spread of its others.
-std::vector<Witness> witnesses_of(const Comparison& comparison) {
-  constexpr std::size_t most_others = 6;
-  constexpr double share_of_largest = 0.75;
-  std::vector<Witness> witnesses;
-  for (const auto& points : comparison.by_series()) {
-    const std::size_t largest = count_largest(points);
-    const std::size_t others = points.size() - largest;
-    const std::size_t taken = std::min(others, most_others);
-    for (std::size_t i = 0; i < taken; ++i) {
-      witnesses.push_back(
-          {points[i * others / taken], (1 - share_of_largest) / static_cast<double>(taken), false});
-    }
-    for (const Point* point : std::span(points).last(largest))
-      witnesses.push_back({point, share_of_largest / static_cast<double>(largest), true});
-  }
-  return witnesses;
-}
-
-/// Grows ever more slowly, so that one run with a second fault cannot outvote the others.
-double distance(const Witness& witness, Seconds simulated) {
-  constexpr double knee = 0.25;
-  return knee * std::log1p(std::abs(std::log(simulated / witness.point->sample.time)) / knee);
-}
-
-template <typename Distance>
-double mean_over(std::span<const Witness> witnesses, Distance distance_of) {
-  double sum = 0;
-  double weights = 0;
-  for (std::size_t i = 0; i < witnesses.size(); ++i) {
-    sum += witnesses[i].weight * distance_of(i);
-    weights += witnesses[i].weight;
-  }
-  return sum / weights;
-}
-
-struct Trial {
-  double misfit = std::numeric_limits<double>::infinity();
-  std::vector<Seconds> times;
-  std::string description;
+struct FileVerdict {
+  Health health;
+  bool is_slow = false;  ///< even with its settings
+  /// It should have shown whether its nodes are sound, so the others cannot speak for it.
+  bool is_in_doubt = false;
+  std::optional<Finding> setting;
 };
 
-Profile with_rates_scaled(Profile profile, std::span<const Parameter> rates, double factor) {
-  for (auto& [key, estimate] : profile.parameters) {
-    if (std::ranges::count(rates, spec_of(key).parameter) > 0) estimate.value *= factor;
+std::map<std::string_view, FileEvidence> evidence_by_file(const Batch& batch,
+                                                          const Comparison& comparison) {
+  std::map<std::string_view, FileEvidence> files;
+  for (const Point& point : comparison.points)
+    files[point.series->run.where.file].comparison.points.push_back(point);
+  for (const RunFailure& failure : batch.failures)
+    files[failure.where.file].failures.push_back(&failure);
+  for (const LeftOutRun& run : batch.left_out) files[run.where.file].left_out.push_back(&run);
+  for (const DeviceMismatch& mismatch : batch.mismatches) files[mismatch.file].mismatch = &mismatch;
+  return files;
+}
+
+const Point& largest_of(const Comparison& comparison) {
+  return *std::ranges::max_element(comparison.points, {},
+                                   [](const Point& point) { return point.sample.size; });
+}
+
+/// Why the predictions may be for another system than the one that was measured. Empty if not.
+std::string other_system_in(const FileEvidence& file) {
+  // On the right links, no other GPU is this much slower.
+  constexpr double beyond_any_gpu = 4;
+  if (file.mismatch != nullptr) {
+    const Point& largest = largest_of(file.comparison);
+    const double slowdown = largest.sample.time / largest.prediction.time;
+    if (!file.mismatch->may_have_right_links || slowdown < beyond_any_gpu)
+      return fmt::format("{}, so its speed cannot be judged", file.mismatch->reason);
   }
-  return profile;
-}
-
-/// Simulates the witnesses under a fault. One that the system cannot have gets no finite misfit.
-Trial try_fault(const Fault& fault, std::span<const Witness> witnesses,
-                const Profile& profile) try {
-  std::map<const Simulator*, Simulator> simulators;
-  std::vector<std::pair<const Simulator*, PlannedCall>> calls;
-  Profile spelt_out;
-  for (const Witness& witness : witnesses) {
-    const Series& series = *witness.point->series;
-    auto entry = simulators.find(series.simulator.get());
-    if (entry == simulators.end()) {
-      System system = series.system;
-      fault.apply(system);
-      Warnings known_already;
-      entry = simulators.try_emplace(series.simulator.get(), system, known_already).first;
-      spelt_out = site_prior(profile, system.topology);
-    }
-    calls.emplace_back(&entry->second,
-                       entry->second.prepare(series.call(witness.point->sample), series.timing()));
+  for (const Point& point : file.comparison.points) {
+    if (!point.series->contradiction.empty()) return point.series->contradiction;
   }
-  Trial best;
-  int best_thirds = 0;  // of a doubling of the loose rates
-  const auto try_rates = [&](int thirds) {
-    const Profile scaled = with_rates_scaled(spelt_out, fault.loose_rates, std::exp2(thirds / 3.0));
-    Trial trial{.description = fault.description};
-    for (const auto& [simulator, call] : calls)
-      trial.times.push_back(simulator->simulate(call, scaled).time);
-    trial.misfit =
-        mean_over(witnesses,
-                  [&](std::size_t i) { return distance(witnesses[i], trial.times[i]); }) +
-        cost_of_doubling * std::abs(thirds) / 3;
-    if (trial.misfit >= best.misfit) return;
-    best = std::move(trial);
-    best_thirds = thirds;
-  };
-  try_rates(0);
-  if (fault.loose_rates.empty()) return best;
-  for (const int thirds : {-9, -6, -3, 3, 6}) try_rates(thirds);
-  for (const int thirds : {best_thirds - 1, best_thirds + 1}) try_rates(thirds);
-  return best;
-} catch (const InputError&) {
-  return {};
+  return "";
 }
 
-std::string evidence_of(const Trial& trial, std::span<const Witness> witnesses) {
-  const auto worst = std::ranges::max_element(witnesses, {}, [](const Witness& witness) {
-    return std::pair(witness.is_among_largest,
-                     witness.point->sample.time - witness.point->prediction.time);
-  });
-  const Point& point = *worst->point;
-  return fmt::format("With {}, {} of {} would take {}. It took {}, and should take {}",
-                     trial.description, name_of(point.series->collective),
-                     format_size(point.sample.size),
-                     format_duration(trial.times[worst - witnesses.begin()]),
-                     format_duration(point.sample.time), format_duration(point.prediction.time));
+bool has_only_lone_hosts(const Comparison& comparison) {
+  const auto ran_alone = [](const Point& point) { return point.series->run.ran_alone; };
+  const auto spans_hosts = [](const Point& point) { return point.series->run.nodes > 1; };
+  return std::ranges::any_of(comparison.points, ran_alone) &&
+         std::ranges::none_of(comparison.points, spans_hosts);
 }
 
-Finding noise(const Comparison& comparison, std::span<const Witness> witnesses) {
-  int reversals = 0;
-  for (const auto& points : comparison.by_series()) {
-    for (std::size_t i = 1; i < points.size(); ++i)
-      reversals += points[i - 1]->sample.time > 1.2 * points[i]->sample.time ? 1 : 0;
+FileVerdict judge_rows(const FileEvidence& file, SettingsJudge& settings) {
+  if (file.comparison.points.empty()) {
+    if (file.left_out.empty()) return {{std::nullopt, "every row has size 0"}};
+    const LeftOutRun& first = *file.left_out.front();
+    return {.health = {std::nullopt, first.reason}, .is_in_doubt = first.is_refused};
   }
-  const double misfit = mean_over(witnesses, [&](std::size_t i) {
-    const Point& point = *witnesses[i].point;
-    const double own = distance(witnesses[i], point.prediction.time);
-    // Without reversals, slow rows are a steady fault.
-    return reversals > 0 && !witnesses[i].is_among_largest && point.deviation() < 0
-               ? std::min(own, cost_of_noise)
-               : own;
-  });
-  return {"noise",
-          fmt::format("{} of {} are far above their ranges, and {} took clearly longer than the "
-                      "next larger size, which no steady fault explains",
-                      std::ranges::count_if(comparison.points, is_far_out),
-                      counted(std::ssize(comparison.points), "row"), reversals),
-          "Repeat the run with -n 100 on otherwise idle nodes, with a process bound to a core for "
-          "each GPU. Only noise moves to other sizes each time",
-          misfit};
-}
-
-/// Best first. Among near equals, the commoner cause comes earlier in the list and stays there.
-void rank(std::vector<Finding>& findings, double healthy_misfit) {
-  constexpr double hopeless = 0.15;
-  constexpr double equal = 0.01;
-  const double best = std::ranges::min(findings, {}, &Finding::misfit).misfit;
-  std::erase_if(findings, [&](const Finding& finding) {
-    return finding.misfit > std::min(best + hopeless, 0.9 * healthy_misfit);
-  });
-  for (Finding& finding : findings) finding.is_tied = finding.misfit <= best + tie;
-  for (auto place = findings.begin(); place != findings.end(); ++place) {
-    const double least =
-        std::ranges::min_element(place, findings.end(), {}, &Finding::misfit)->misfit;
-    const auto next = std::find_if(place, findings.end(), [&](const Finding& finding) {
-      return finding.misfit <= least + equal;
-    });
-    std::rotate(place, next, next + 1);
+  const std::string lone_hosts =
+      has_only_lone_hosts(file.comparison)
+          ? "each host or process ran alone, as when nccl-tests is built without MPI, so no "
+            "network was tested"
+          : "";
+  if (const std::string other = other_system_in(file); !other.empty()) {
+    return {.health = {std::nullopt, lone_hosts.empty() ? other : other + "; and " + lone_hosts},
+            .is_in_doubt = true};
   }
-  if (std::ranges::count_if(findings, &Finding::is_tied) == 1) findings.front().is_tied = false;
+  FileVerdict verdict{judge_health(file.comparison)};
+  verdict.is_slow = verdict.health.healthy == false;
+  for (const auto& points : file.comparison.by_series()) {
+    std::optional<HarmfulSettings> harm = settings.judge(points);
+    if (!harm) continue;
+    verdict.health = {false, std::move(harm->reason)};
+    verdict.setting = std::move(harm->finding);
+    break;
+  }
+  if (verdict.health.healthy == false) {
+    if (!lone_hosts.empty()) verdict.health.reason += "; and " + lone_hosts;
+    return verdict;
+  }
+  const auto refused = std::ranges::find_if(file.left_out, &LeftOutRun::is_refused);
+  if (lone_hosts.empty() && refused == file.left_out.end()) return verdict;
+  return {.health = {std::nullopt, lone_hosts.empty() ? (*refused)->reason : lone_hosts},
+          .is_in_doubt = true};
 }
 
-std::vector<Finding> findings_of(const Comparison& comparison, const Profile& profile) {
-  const std::vector<Witness> witnesses = witnesses_of(comparison);
-  const bool uses_network = std::ranges::any_of(comparison.points, [](const Point& point) {
-    return point.series->simulator->cluster().islands().size() > 1;
-  });
-  const Topology& topology = comparison.points.front().series->system.topology;
+std::string cause_of(FailureKind kind) {
+  return fmt::format("a run {}", name_of(kind));
+}
+
+std::string next_step_after(FailureKind kind) {
+  if (kind == FailureKind::wrong_data) {
+    return "Take these nodes out of service, and run each alone with -c 1. Look for Xid and ECC "
+           "errors in dmesg and `nvidia-smi -q`";
+  }
+  return "Run it again with NCCL_DEBUG=WARN, and read the job's error output and each host's "
+         "dmesg. The host that reports an error is often only the peer of the one at fault";
+}
+
+std::vector<Finding> findings_of_failures(std::span<const RunFailure> failures) {
   std::vector<Finding> findings;
-  for (const Cause& cause : possible_causes(topology, uses_network)) {
-    std::vector<Trial> trials(cause.faults.size());
-    parallel_for(trials.size(), [&](std::size_t i) {
-      trials[i] = try_fault(cause.faults[i], witnesses, profile);
-    });
-    const Trial& best = *std::ranges::min_element(trials, {}, &Trial::misfit);
-    if (!best.times.empty())
-      findings.push_back({cause.name, evidence_of(best, witnesses), cause.next_step, best.misfit});
-  }
-  findings.push_back(noise(comparison, witnesses));
-  const double healthy_misfit = mean_over(witnesses, [&](std::size_t i) {
-    return distance(witnesses[i], witnesses[i].point->prediction.time);
-  });
-  rank(findings, healthy_misfit);
-  if (findings.empty()) {
+  for (const FailureKind kind :
+       {FailureKind::wrong_data, FailureKind::error, FailureKind::stopped_early}) {
+    const auto first = std::ranges::find(failures, kind, &RunFailure::kind);
+    if (first == failures.end()) continue;
+    const auto others = std::ranges::count(failures, kind, &RunFailure::kind) - 1;
     findings.push_back(
-        {"unknown",
-         "No fault that collsim simulates explains these rows better than a healthy cluster does",
-         "Run one node alone, then pairs of nodes, to find the part at fault. Congestion in the "
-         "fabric is not among the causes that are tried",
-         healthy_misfit});
+        {cause_of(kind),
+         first->where.prefix(describe(*first)) +
+             (others > 0 ? fmt::format(". So did {}", counted(others, "other run")) : ""),
+         next_step_after(kind)});
   }
   return findings;
 }
 
-const std::string& file_of(const Point& point) {
-  return point.series->run.where.file;
-}
-
-template <typename Keep>
-Comparison points_where(const Comparison& comparison, Keep keep) {
+/// Where one file is slow and another passes the same test, they ran on different nodes, and the
+/// second says nothing of the fault. Other tests that pass do: they rule causes out.
+Comparison evidence_against(const Comparison& comparison, const std::set<std::string>& slow) {
+  const auto is_in_slow_file = [&](const Point& point) {
+    return slow.contains(point.series->run.where.file);
+  };
+  std::set<std::string> slow_tests;
+  for (const Point& point : comparison.points) {
+    if (is_in_slow_file(point)) slow_tests.insert(point.series->title());
+  }
   Comparison part;
-  std::ranges::copy_if(comparison.points, std::back_inserter(part.points), keep);
+  std::ranges::copy_if(comparison.points, std::back_inserter(part.points), [&](const Point& point) {
+    return is_in_slow_file(point) || !slow_tests.contains(point.series->title());
+  });
   return part;
 }
 
-/// Where one file fails and another passes the same test, they ran on different nodes, and the
-/// second says nothing of the fault. Other tests that pass do: they rule causes out.
-Comparison evidence_against(const Comparison& comparison, const std::set<std::string>& failed) {
-  std::set<std::string> failed_tests;
-  for (const Point& point : comparison.points) {
-    if (failed.contains(file_of(point))) failed_tests.insert(point.series->title());
-  }
-  return points_where(comparison, [&](const Point& point) {
-    return failed.contains(file_of(point)) || !failed_tests.contains(point.series->title());
-  });
-}
-
-std::vector<std::string> leading_causes_of(std::span<const Finding> findings) {
-  std::vector<std::string> causes;
+void add_leading_causes(std::span<const Finding> findings, std::vector<std::string>& causes) {
   for (const Finding& finding : findings) {
-    if (causes.empty() || finding.is_tied) causes.push_back(finding.cause);
+    if (&finding == findings.data() || finding.is_tied) causes.push_back(finding.cause);
   }
-  return causes;
 }
 
-std::vector<FileHealth> judge_files(const Comparison& comparison) {
-  std::vector<FileHealth> files;
-  std::map<std::string_view, Comparison> parts;
-  for (const Point& point : comparison.points) {
-    std::vector<Point>& points = parts[file_of(point)].points;
-    if (points.empty()) files.push_back({file_of(point)});
-    points.push_back(point);
+/// A failure says most. Files too short to judge one by one may still pass together.
+Health overall_health(std::span<const FileHealth> files, const Comparison& judged,
+                      const FileHealth* in_doubt) {
+  const auto fails = [](const FileHealth& one) { return one.health.healthy == false; };
+  if (files.size() == 1) return files.front().health;
+  if (const auto failing = std::ranges::count_if(files, fails); failing > 0) {
+    const auto broken = std::ranges::count_if(files, &FileHealth::has_failed_run);
+    const FileHealth& first = broken > 0 ? *std::ranges::find_if(files, &FileHealth::has_failed_run)
+                                         : *std::ranges::find_if(files, fails);
+    const std::string count =
+        broken > 0 && broken < failing
+            ? fmt::format("of {} files, {} {} a run that failed, and {} more {} too slow",
+                          files.size(), broken, broken == 1 ? "has" : "have", failing - broken,
+                          failing - broken == 1 ? "is" : "are")
+            : fmt::format("{} of {} files {}", failing, files.size(),
+                          failing == 1 ? "fails" : "fail");
+    return {false, fmt::format("{}. In {}, {}", count, first.file, first.health.reason)};
   }
-  if (files.size() == 1) return {};
-  for (FileHealth& one : files) one.health = judge_health(parts[one.file]);
-  return files;
+  if (in_doubt == nullptr && judged.points.empty()) in_doubt = files.data();
+  if (in_doubt == nullptr) return judge_health(judged);
+  return {std::nullopt, fmt::format("in {}, {}", in_doubt->file, in_doubt->health.reason)};
 }
 
 }  // namespace
 
-Diagnosis diagnose(std::span<const Series> series, const Profile& profile, Warnings& warnings) {
-  const Comparison comparison = compare(series, profile);
+Diagnosis diagnose(const Batch& batch, const Profile& profile, Warnings& warnings) {
+  const Comparison comparison = compare(batch.series, profile);
   warn_of_impossible_rows(comparison, warnings);
-  Diagnosis diagnosis{.health = judge_health(comparison), .files = judge_files(comparison)};
-  std::set<std::string> failed;
-  for (const auto& [file, health, causes] : diagnosis.files) {
-    if (health.healthy.value_or(true)) continue;
-    if (failed.empty()) diagnosis.health = health;
-    failed.insert(file);
+  auto evidence = evidence_by_file(batch, comparison);
+  SettingsJudge settings(profile);
+  CauseFinder faults(profile);
+  Diagnosis diagnosis{.findings = findings_of_failures(batch.failures)};
+  std::set<std::string> slow;
+  Comparison judged;
+  std::optional<FileHealth> in_doubt;
+  for (const std::string& name : batch.files) {
+    const FileEvidence& file = evidence[name];
+    const FileVerdict verdict = judge_rows(file, settings);
+    FileHealth& one = diagnosis.files.emplace_back(FileHealth{name, verdict.health});
+    if (!file.failures.empty()) {
+      one = {name, {false, describe(*file.failures[0])}, {cause_of(file.failures[0]->kind)}, true};
+    }
+    if (verdict.setting) {
+      one.causes.push_back(verdict.setting->cause);
+      if (std::ranges::count(diagnosis.findings, verdict.setting->cause, &Finding::cause) == 0)
+        diagnosis.findings.push_back(*verdict.setting);
+    }
+    if (verdict.is_slow) slow.insert(name);
+    if (verdict.is_in_doubt && !in_doubt) in_doubt = one;
+    if (!verdict.is_in_doubt)
+      std::ranges::copy(file.comparison.points, std::back_inserter(judged.points));
   }
-  if (diagnosis.health.healthy.value_or(true)) return diagnosis;
-  diagnosis.findings = findings_of(evidence_against(comparison, failed), profile);
+  diagnosis.health = overall_health(diagnosis.files, judged, in_doubt ? &*in_doubt : nullptr);
+  if (diagnosis.health.healthy == true && !batch.left_out.empty()) {
+    diagnosis.health.reason += fmt::format(", but for {} that cannot be judged",
+                                           counted(std::ssize(batch.left_out), "run"));
+  }
+  if (slow.empty()) return diagnosis;
+  const std::vector<Finding> shared = faults.findings_of(evidence_against(judged, slow));
+  diagnosis.findings.insert(diagnosis.findings.end(), shared.begin(), shared.end());
   for (FileHealth& one : diagnosis.files) {
-    if (!failed.contains(one.file)) continue;
-    const auto is_own = [&](const Point& point) { return file_of(point) == one.file; };
-    one.causes = leading_causes_of(failed.size() == 1
-                                       ? diagnosis.findings
-                                       : findings_of(points_where(comparison, is_own), profile));
+    if (!slow.contains(one.file) || !one.causes.empty()) continue;
+    add_leading_causes(
+        slow.size() == 1 ? shared : faults.findings_of(evidence[one.file].comparison), one.causes);
   }
   return diagnosis;
+}
+
+Diagnosis diagnose(std::span<const Series> series, const Profile& profile, Warnings& warnings) {
+  Batch batch;
+  add_series({series.begin(), series.end()}, batch);
+  return diagnose(batch, profile, warnings);
 }
 
 }  // namespace collsim

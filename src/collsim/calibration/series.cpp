@@ -1,9 +1,12 @@
 #include "collsim/calibration/series.hpp"
 
 #include <algorithm>
+#include <set>
 
-#include "collsim/calibration/read_measurements.hpp"
+#include <fmt/format.h>
+
 #include "collsim/core/text.hpp"
+#include "collsim/simulator/libraries/libraries.hpp"
 
 namespace collsim {
 namespace {
@@ -19,15 +22,72 @@ void attach_simulator(Series& series, std::span<const Series> earlier, Warnings&
   series.simulator = twin != earlier.end()
                          ? twin->simulator
                          : std::make_shared<const Simulator>(series.system, warnings);
-  for (const Sample& sample : series.run.samples) series.simulator->plan(series.call(sample));
-
-  const Run& run = series.run;
+  Run& run = series.run;
   const int ranks = series.simulator->ranks();
+  convert_samples(run, series.collective, ranks);
+  for (const Sample& sample : run.samples) series.simulator->plan(series.call(sample));
+
   if (run.least_ranks > 0 && (ranks < run.least_ranks || ranks > run.most_ranks)) {
-    warn_once(warnings,
-              run.where.prefix(fmt::format("the flags give {}, but the rows were measured on {}{}",
-                                           counted(ranks, "rank"), run.least_ranks,
-                                           run.most_ranks > run.least_ranks ? " or more" : "")));
+    series.contradiction =
+        fmt::format("the flags give {}, but the rows were measured on {}{}", counted(ranks, "rank"),
+                    run.least_ranks, run.most_ranks > run.least_ranks ? " or more" : "");
+    warn_once(warnings, run.where.prefix(series.contradiction));
+  }
+}
+
+/// NVSwitch adds any type, and takes the least or greatest of all but float and double.
+bool rules_out_nvls(const Series& series) {
+  const Run& run = series.run;
+  const System& system = series.system;
+  if (!reduces(series.collective) || run.reduction.empty() || run.reduction == "sum") return false;
+  const DataType type = run.data_type.value_or(DataType::float32);
+  const bool is_wide_float = type == DataType::float32 || type == DataType::float64;
+  if ((run.reduction == "min" || run.reduction == "max") && !is_wide_float) return false;
+  const std::string& library =
+      system.library.library.empty() ? system.topology.library : system.library.library;
+  return (library.empty() || library.starts_with("nccl")) &&
+         !system.topology.node_types.front().devices_of(DeviceKind::nvswitch).empty();
+}
+
+Series series_of(const Run& run, const Setup& setup, Warnings& warnings) {
+  Series series{run, collective_of(run, setup.collective), setup.system_for(run, warnings)};
+  LibraryOptions& library = series.system.library;
+  for (const auto& [variable, value] : run.settings) {
+    if (library.settings.contains(variable) && !setup.library.settings.contains(variable))
+      series.stated_settings.push_back(variable);
+  }
+  if (library.channels == 0) library.channels = run.channels;
+  if (rules_out_nvls(series)) {
+    library.settings["NCCL_NVLS_ENABLE"] = "0";
+    std::erase(series.stated_settings, "NCCL_NVLS_ENABLE");
+  }
+  return series;
+}
+
+/// The user's own such variables are refused with the system.
+std::vector<std::string> unmodelled_in_file(const Series& series) {
+  LibraryOptions stated = series.system.library;
+  std::erase_if(stated.settings, [&](const auto& setting) {
+    return std::ranges::count(series.stated_settings, setting.first) == 0;
+  });
+  if (stated.library.empty()) stated.library = series.system.topology.library;
+  return unmodelled_settings(stated);
+}
+
+void place_run(const Run& run, const Setup& setup, Batch& batch, Warnings& warnings) {
+  std::optional<Series> series;
+  try {
+    series = series_of(run, setup, warnings);
+    if (const auto settings = unmodelled_in_file(*series); !settings.empty()) {
+      batch.left_out.push_back({run.where, fmt::format("{}", fmt::join(settings, "; "))});
+      return;
+    }
+    attach_simulator(*series, batch.series, warnings);
+    batch.series.push_back(std::move(*series));
+  } catch (const InputError& error) {
+    // A flag can say what a file leaves open, but a failed run is not worth stopping for.
+    if (!series && !run.failure) throw InputError("{}", run.where.prefix(error.what()));
+    batch.left_out.push_back({run.where, error.what(), true});
   }
 }
 
@@ -53,44 +113,61 @@ std::string Series::title() const {
   return text;
 }
 
-std::vector<Series> place_runs(std::vector<Run> runs, const Setup& setup, Warnings& warnings) {
-  std::vector<Series> placed;
-  std::vector<std::string> refusals;
-  for (Run& run : runs) {
-    drop_empty_rows(run, warnings);
-    if (run.samples.empty()) continue;
-    if (setup.data_type) run.data_type = setup.data_type;
-    Series series = located(run.where, [&] {
-      return Series{run, collective_of(run, setup.collective), setup.system_for(run, warnings)};
-    });
-    if (setup.collective && series.collective != setup.collective) {
-      warn_once(warnings, fmt::format("{} states {}, which holds over --collective", run.where.file,
-                                      name_of(series.collective)));
-    }
-    try {
-      attach_simulator(series, placed, warnings);
-      placed.push_back(std::move(series));
-    } catch (const InputError& error) {
-      refusals.push_back(run.where.prefix(error.what()));
-    }
+void Batch::require_series() const {
+  if (!series.empty()) return;
+  if (!failures.empty()) {
+    throw InputError("{}. That leaves no rows to use: measure again, or run `collsim diagnose`",
+                     failures.front().where.prefix(describe(failures.front())));
   }
-  if (placed.empty()) {
-    throw InputError(
-        "{}", refusals.empty() ? "every row has size 0. Measure larger sizes" : refusals.front());
-  }
-  for (const std::string& refusal : refusals)
-    warn_once(warnings, refusal + ". This run is left out");
-  return placed;
+  if (left_out.empty()) throw InputError("every row has size 0. Measure larger sizes");
+  const LeftOutRun& first = left_out.front();
+  throw InputError("{}{}", first.where.prefix(first.reason),
+                   first.is_refused
+                       ? ""
+                       : ". The rows are left out, and no others remain. Measure without that");
 }
 
-std::vector<Run> read_runs(std::span<const std::string> paths, std::string_view format,
-                           Warnings& warnings) {
-  std::vector<Run> runs;
-  for (const std::string& path : paths) {
-    std::ranges::move(read_measurements(read_text_file(path), format, warnings),
-                      std::back_inserter(runs));
+void add_series(std::vector<Series> series, Batch& batch) {
+  for (Series& one : series) {
+    if (std::ranges::count(batch.files, one.run.where.file) == 0)
+      batch.files.push_back(one.run.where.file);
+    batch.series.push_back(std::move(one));
   }
-  return runs;
+}
+
+Batch place_batch(std::vector<Run> runs, const Setup& setup, FailedRuns failed,
+                  Warnings& warnings) {
+  if (setup.collective) apply_collective(*setup.collective, runs, warnings);
+  Batch batch{.failures = failures_of(runs)};
+  std::set<std::string> files;
+  for (Run& run : runs) {
+    if (files.insert(run.where.file).second) batch.files.push_back(run.where.file);
+    if (batch.mismatches.empty() || batch.mismatches.back().file != run.where.file) {
+      if (auto mismatch = mismatch_of(run, setup.topology))
+        batch.mismatches.push_back(std::move(*mismatch));
+    }
+    if (run.failure && failed == FailedRuns::left_out) continue;
+    if (!run.unmodelled.empty()) {
+      batch.left_out.push_back({run.where, fmt::format("collsim does not model {}",
+                                                       fmt::join(run.unmodelled, ", or "))});
+      continue;
+    }
+    std::erase_if(run.samples, [](const Sample& sample) { return sample.is_wrong; });
+    drop_empty_rows(run, warnings);
+    if (setup.data_type) run.data_type = setup.data_type;
+    if (!run.samples.empty()) place_run(run, setup, batch, warnings);
+  }
+  return batch;
+}
+
+std::vector<Series> place_runs(std::vector<Run> runs, const Setup& setup, Warnings& warnings) {
+  Batch batch = place_batch(std::move(runs), setup, FailedRuns::left_out, warnings);
+  batch.require_series();
+  for (const RunFailure& failure : batch.failures)
+    warn_once(warnings, failure.where.prefix(describe(failure)) + ". This run is left out");
+  for (const LeftOutRun& run : batch.left_out)
+    warn_once(warnings, run.where.prefix(run.reason) + ". This run is left out");
+  return std::move(batch.series);
 }
 
 }  // namespace collsim

@@ -12,6 +12,7 @@
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/replay/job.hpp"
+#include "collsim/report/batch_report.hpp"
 #include "collsim/report/html/figures.hpp"
 #include "collsim/report/reports.hpp"
 
@@ -117,12 +118,15 @@ Outcome calibrate_on_ranks(LiveArguments given, Arguments arguments, Warnings& w
 Outcome calibrate(const Arguments& arguments, Warnings& warnings) {
   check_outputs(arguments);
   const Setup setup = setup_from(arguments, warnings);
-  const auto series = series_from(arguments, setup, warnings);
+  const Batch batch = batch_from(arguments, setup, FailedRuns::left_out, warnings);
+  require_rows(batch, arguments, warnings);
   const Profile base = profile_from(arguments, setup.topology, warnings);
-  const Calibration calibration = calibrate(series, base, warnings);
+  const Calibration calibration = calibrate(batch.series, base, warnings);
   write_file(arguments.output, write_profile(calibration.profile));
-  Outcome outcome{report_calibration(calibration, arguments.output)};
-  if (!arguments.html.empty()) outcome.figures = fit_figures(series, base, calibration.profile);
+  Outcome outcome{with_notices(batch, "Failed runs are left out of the fit",
+                               report_calibration(calibration, arguments.output))};
+  if (!arguments.html.empty())
+    outcome.figures = fit_figures(batch.series, base, calibration.profile);
   return outcome;
 }
 

@@ -1,6 +1,7 @@
 #include "collsim/cli/trace_inputs.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "collsim/calibration/readers/replay_runs.hpp"
 #include "collsim/calibration/trace_setup.hpp"
@@ -9,6 +10,7 @@
 #include "collsim/core/assignment.hpp"
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/report/batch_report.hpp"
 #include "collsim/traces/readers/replayed.hpp"
 #include "collsim/traces/validate.hpp"
 
@@ -121,26 +123,63 @@ Trace changed_trace_from(const Arguments& arguments, Warnings& warnings) {
   return trace;
 }
 
-std::vector<Series> series_from(const Arguments& arguments, const Setup& setup,
-                                Warnings& warnings) {
+void check_flags_suit_traces(const Arguments& arguments) {
+  if (arguments.collective.empty() && arguments.data_type.empty()) return;
+  throw InputError("{} is for benchmarks, and a trace states its own calls. Drop it",
+                   arguments.collective.empty() ? "--dtype" : "--collective");
+}
+
+Batch batch_from(const Arguments& arguments, Setup setup, FailedRuns failed, Warnings& warnings) {
+  // The product that the user names holds over the one that the topology describes.
+  for (const std::string& assignment : arguments.settings) {
+    const auto [key, value] = halves_of(assignment, "--set gpu.model=h100");
+    if (folded(key) == "gpumodel") setup.topology.description = value;
+  }
   std::vector<std::string> traces = traces_among_files(arguments);
   std::vector<std::string> others = arguments.files;
   std::erase_if(others,
                 [&](const std::string& path) { return std::ranges::count(traces, path) > 0; });
+  for (const std::string& path : traces) {
+    if (std::error_code absent;
+        arguments.format.empty() && std::filesystem::is_directory(path, absent))
+      std::ranges::move(nccl_tests_logs_in(path), std::back_inserter(others));
+  }
+  if (others.empty()) check_flags_suit_traces(arguments);
   // Each replay is a job of its own, and states its settings beside its calls' transit.
   const auto replays =
       std::ranges::stable_partition(traces, std::not_fn(traces::is_replayed_trace));
   std::vector<Run> runs = read_runs(others, arguments.format, warnings);
-  std::ranges::move(read_replayed_transits(replays, warnings), std::back_inserter(runs));
+  std::ranges::move(read_runs(replays, replay::result_format, warnings), std::back_inserter(runs));
+  const auto transits = std::ranges::stable_partition(runs, [](const Run& run) {
+    return !run.is_kernel_time || !traces::is_replayed_trace(run.where.file);
+  });
+  std::vector<Run> kept = without_tiny_transits({transits.begin(), transits.end()});
+  runs.erase(transits.begin(), transits.end());
+  std::ranges::move(kept, std::back_inserter(runs));
   traces.erase(replays.begin(), replays.end());
-  std::vector<Series> series;
-  if (!runs.empty()) series = place_runs(std::move(runs), setup, warnings);
-  if (traces.empty()) return series;
+  Batch batch = place_batch(std::move(runs), setup, failed, warnings);
+  if (traces.empty()) return batch;
   const Step step = simulate_step(noted_trace_from(traces, arguments, warnings), setup,
                                   profile_from(arguments, setup.topology, warnings), {}, warnings);
-  std::ranges::move(series_of_transit(step, compare_transit(step, warnings), setup, warnings),
-                    std::back_inserter(series));
-  return series;
+  add_series(series_of_transit(step, compare_transit(step, warnings), setup, warnings), batch);
+  return batch;
+}
+
+std::vector<RunFailure> failed_replays_among(std::span<const std::string> paths) {
+  std::vector<std::string> replays = files_of_trace(paths, "");
+  std::erase_if(replays, std::not_fn(traces::is_replayed_trace));
+  Warnings said_on_reading;
+  return failures_of(read_runs(replays, replay::result_format, said_on_reading));
+}
+
+void require_rows(const Batch& batch, const Arguments& arguments, Warnings& warnings) {
+  if (!batch.mismatches.empty()) warnings.insert(warnings.begin(), device_notice(batch));
+  batch.require_series();
+  if (!arguments.csv && !arguments.json) return;
+  for (const RunFailure& failure : batch.failures)
+    warnings.push_back(failure.where.prefix(describe(failure)));
+  for (const LeftOutRun& run : batch.left_out)
+    warnings.push_back(run.where.prefix(run.reason) + ". This run is left out");
 }
 
 }  // namespace collsim::cli

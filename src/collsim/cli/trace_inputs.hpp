@@ -27,6 +27,15 @@ StepOptions step_options_from(const Arguments& arguments);
 Trace changed_trace_from(const Arguments& arguments, Warnings& warnings);
 
 /// The runs in the measurement files, and the transit in the traces among them.
-std::vector<Series> series_from(const Arguments& arguments, const Setup& setup, Warnings& warnings);
+Batch batch_from(const Arguments& arguments, Setup setup, FailedRuns failed, Warnings& warnings);
+
+/// Refuses the flags that describe a benchmark's rows, where every file is a trace.
+void check_flags_suit_traces(const Arguments& arguments);
+
+std::vector<RunFailure> failed_replays_among(std::span<const std::string> paths);
+
+/// For `compare` and `calibrate`, which cannot do without rows. Where the text is not shown,
+/// warnings tell of the runs that failed or are left out.
+void require_rows(const Batch& batch, const Arguments& arguments, Warnings& warnings);
 
 }  // namespace collsim::cli

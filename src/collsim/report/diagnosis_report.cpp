@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "collsim/core/text.hpp"
+#include "collsim/report/batch_report.hpp"
 #include "collsim/report/reports.hpp"
 
 namespace collsim {
@@ -24,40 +25,65 @@ Table table_of_files(std::span<const FileHealth> files) {
                {"healthy"},
                {"verdict", "verdict"},
                {"reason"},
-               {"causes", "likely cause"}}};
-  for (const auto& [file, health, causes] : files) {
+               {"causes", "likely cause"},
+               {"failed"}}};
+  for (const auto& [file, health, causes, has_failed_run] : files) {
     table.rows.push_back({file, healthy_or_null(health), lower(verdict_on(health)), health.reason,
-                          fmt::format("{}", fmt::join(causes, ", or "))});
+                          fmt::format("{}", fmt::join(causes, ", or ")), has_failed_run});
   }
   return table;
 }
 
+std::string text_of_findings(std::span<const Finding> findings) {
+  std::string text;
+  const auto tied = std::ranges::count_if(findings, &Finding::is_tied);
+  const auto first_tied = std::ranges::find_if(findings, &Finding::is_tied) - findings.begin();
+  if (tied > 0) {
+    text += fmt::format("\n{} fit alike. Their tests tell them apart.\n",
+                        first_tied == 0
+                            ? fmt::format("The first {} causes", tied)
+                            : fmt::format("Causes {} to {}", first_tied + 1, first_tied + tied));
+  }
+  for (int number = 0; const Finding& finding : findings) {
+    text += fmt::format(
+        "\n{}. {}{}\n{}{}", ++number, finding.cause,
+        finding.misfit ? fmt::format(" (misfit {})", format_percent(*finding.misfit)) : "",
+        finding.misfit ? wrap(finding.evidence + ".", 3) : "",
+        wrap("Test: " + finding.next_step + ".", 3));
+  }
+  return text;
+}
+
 }  // namespace
 
-Report report_diagnosis(const Diagnosis& diagnosis) {
-  std::string reason = diagnosis.health.reason;
-  const auto fails = [](const FileHealth& one) { return one.health.healthy == false; };
-  if (const auto failed = std::ranges::count_if(diagnosis.files, fails); failed > 0) {
-    reason = fmt::format("{} of {} files {}. In {}, {}", failed, diagnosis.files.size(),
-                         failed == 1 ? "fails" : "fail",
-                         std::ranges::find_if(diagnosis.files, fails)->file, reason);
+Report report_diagnosis(const Diagnosis& diagnosis, const Batch& batch) {
+  const Health& health = diagnosis.health;
+  std::string reason = health.reason;
+  const bool has_mismatch = !batch.mismatches.empty();
+  if (has_mismatch && !contains(reason, batch.mismatches.front().reason))
+    reason = fmt::format("{}; and {}", batch.mismatches.front().reason, reason);
+  const std::string answer = fmt::format("{}: {}.", verdict_on(health), reason);
+  // A quoted message stays on one line, to be searched for.
+  std::string text = batch.failures.empty() ? wrap(answer, 0) : answer + "\n";
+  if (has_mismatch) text += "\n" + wrap(device_notice(batch), 0);
+  if (batch.failures.size() > 1) {
+    text += fmt::format("\n{} failed:\n{}", counted(std::ssize(batch.failures), "run"),
+                        lines_of_failures(batch.failures));
   }
-  std::string text = wrap(fmt::format("{}: {}.", verdict_on(diagnosis.health), reason), 0);
+  if (!batch.left_out.empty() && !contains(reason, batch.left_out.back().reason))
+    text += "\n" + left_out_notice(batch);
   const Table files = table_of_files(diagnosis.files);
-  if (!files.rows.empty()) text += "\n" + to_text(files);
+  if (files.rows.size() > 1) text += "\n" + to_text(files);
   Table table{"findings", {{"cause"}, {"evidence"}, {"next_step"}, {"misfit"}, {"tied"}}};
-  if (const auto tied = std::ranges::count_if(diagnosis.findings, &Finding::is_tied); tied > 0) {
-    text += fmt::format("\nThe first {} causes fit alike. Their tests tell them apart.\n", tied);
-  }
   for (const Finding& finding : diagnosis.findings) {
-    table.rows.push_back(
-        {finding.cause, finding.evidence, finding.next_step, finding.misfit, finding.is_tied});
-    text += fmt::format("\n{}. {} (misfit {})\n{}{}", table.rows.size(), finding.cause,
-                        format_percent(finding.misfit), wrap(finding.evidence + ".", 3),
-                        wrap("Test: " + finding.next_step + ".", 3));
+    table.rows.push_back({finding.cause, finding.evidence, finding.next_step,
+                          finding.misfit.value_or(0), finding.is_tied});
   }
-  return {
-      text, {{"healthy", healthy_or_null(diagnosis.health)}, {"reason", reason}}, {table, files}};
+  Report report{text + text_of_findings(diagnosis.findings),
+                {{"healthy", healthy_or_null(health)}, {"reason", reason}},
+                {table, files}};
+  add_batch_data(batch, report);
+  return report;
 }
 
 }  // namespace collsim

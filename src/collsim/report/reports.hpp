@@ -17,7 +17,7 @@ Report report_simulation(const Simulator& simulator, std::span<const Call> calls
 
 Report report_comparison(const Comparison& comparison);
 Report report_calibration(const Calibration& calibration, const std::string& path);
-Report report_diagnosis(const Diagnosis& diagnosis);
-Report report_changes(std::span<const Change> changes);
+Report report_diagnosis(const Diagnosis& diagnosis, const Batch& batch);
+Report report_changes(const Difference& difference);
 
 }  // namespace collsim

@@ -134,12 +134,14 @@ TEST(NcclTests, KeepsEachJobsFactsApart) {
       "h:1:1 [0] NCCL INFO NET/OFI Setting NCCL_PROTO to \"simple\"\n"
       "h:1:1 [0] NCCL INFO NCCL_IB_TC set by environment to 41.\n" +
       row);
-  ASSERT_EQ(log.runs.size(), 2);
+  ASSERT_EQ(log.runs.size(), 3);
+  EXPECT_EQ(log.runs[1].failure.value().collective, Collective::all_gather);
+  EXPECT_FALSE(log.runs[0].failure || log.runs[2].failure);
   EXPECT_EQ(log.runs[0].library, "nccl@2.18.5");
   EXPECT_THAT(log.runs[0].settings,
               ElementsAre(Pair("NCCL_ALGO", "Tree"), Pair("NCCL_DEBUG", "INFO")));
-  EXPECT_EQ(log.runs[1].library, "nccl@2.20.5");
-  EXPECT_THAT(log.runs[1].settings,
+  EXPECT_EQ(log.runs[2].library, "nccl@2.20.5");
+  EXPECT_THAT(log.runs[2].settings,
               ElementsAre(Pair("NCCL_DEBUG", "INFO"), Pair("NCCL_IB_TC", "41"),
                           Pair("NCCL_PROTO", "simple")));
   EXPECT_THAT(log.warnings, IsEmpty());
@@ -175,8 +177,9 @@ TEST(NcclTests, ReadsSplits) {
   EXPECT_EQ(read("NCCL_TESTS_SPLIT=\"AND 0x7\" srun\n" + row).only().split, "MOD 8");
   EXPECT_EQ(read("NCCL_TESTS_SPLIT_MASK=0x7 srun\n" + row).only().split, "MOD 8");
   EXPECT_EQ(read("NCCL_TESTS_SPLIT_MASK=0x0 srun\n" + row).only().split, "");
-  EXPECT_THAT(read(devices(8, 4, [](int rank) { return rank & 2; }) + row).warnings,
+  EXPECT_THAT(read(devices(8, 4, [](int rank) { return rank & 2; }) + row).only().unmodelled,
               ElementsAre(HasSubstr("neither MOD nor DIV")));
+  EXPECT_THAT(read(devices(4, 3) + row).only().unmodelled, ElementsAre(HasSubstr("unevenly")));
 }
 
 TEST(NcclTests, GivesTheRanksThatRoundingAllows) {
@@ -222,8 +225,7 @@ TEST(NcclTests, WarnsOfDamagedRows) {
            {"2000000 500000 float sum -1", "cut off"},
            {"2000000 500000 float sum -1 4", "cut off"},
            {"2000000 500000 flo@t sum -1 40.00 50.00 75.00 0", "without a readable size"},
-           {"2000000 500000 float sum -1 4000.0 50.00 75.00 0", "far from algbw"},
-           {"2000000 500000 float sum -1 40.00 50.00 75.00 0 40.00 50.00 75.00 12", "#wrong"}}) {
+           {"2000000 500000 float sum -1 4000.0 50.00 75.00 0", "far from algbw"}}) {
     EXPECT_THAT(read(row + damaged).warnings,
                 ElementsAre(::testing::AllOf(HasSubstr("log:2:"), HasSubstr(warning))));
   }
@@ -234,17 +236,48 @@ TEST(NcclTests, RefusesWhatIsNoTime) {
     EXPECT_THAT(reading(row + fmt::format("2000000 500000 float sum -1 {} 50.00 75.00 0", time)),
                 RefusesWith("log:2:", time, "remove the row"));
   }
-  EXPECT_THAT(reading("# size count type redop root cputime algbw busbw\n" + row),
-              RefusesWith("log:1:", "without -C"));
   EXPECT_THAT(reading(log_header), RefusesWith("no measurements", "nccl-tests"));
-  EXPECT_THAT(reading("./hypercube_perf -g 4\n" + row), RefusesWith("not simulated"));
+}
+
+TEST(NcclTests, NamesTheModesThatAreNotModelled) {
+  for (const auto& [lines, mode] : std::map<std::string, std::string>{
+           {"./all_reduce_perf -b 8 -R 2", "-R 2"},
+           {"./all_reduce_perf --local_register=1", "-R 1"},
+           {"mpirun -x A=1 \\\n all_reduce_perf \\\n -b 8 \\\n -x2", "-x 2"},
+           {"./all_reduce_perf -a 2", "-a 2"},
+           {"./all_reduce_perf -Y host", "-Y host"},
+           {"./all_reduce_perf --novel 1", "--novel"},
+           {"./hypercube_perf -g 4", "hypercube_perf"},
+           {"nThread 1 nGpus 1 agg iters: 4", "-m 4"},
+           {"nThread 1 nGpus 1 unalign: 3", "-u 3"},
+           {"# Blocking Enabled: wait and barrier", "-z 1"},
+           {"# size count type redop root cputime algbw busbw", "-C 1"}}) {
+    EXPECT_THAT(read(fmt::format("{}\n{}", lines, row)).only().unmodelled,
+                ElementsAre(HasSubstr(mode)));
+  }
+  for (const char* lines :
+       {"mpirun -x A -R 1 ./all_reduce_perf -R 0 -m 1 -z 0 -a 3 -p 1 -c 0 -n 9 2>&1 | tee -D 1",
+        "./all_reduce_perf -R 1\nOption -R (register) is not supported before NCCL 2.19. Ignoring",
+        "./all_reduce_perf -R 2\n./all_reduce_perf -b 8"}) {
+    EXPECT_THAT(read(fmt::format("{}\n{}", lines, row)).only().unmodelled, IsEmpty()) << lines;
+  }
+}
+
+TEST(NcclTests, DropsATagThatRepeatsInsideARow) {
+  for (const char* tag : {"[0]", "0:", " 0: ", "12:", "[1,0]<stdout>:", "[rank0]:"}) {
+    const auto log = read(fmt::format(
+        "{0} 1000000 250000 float sum -1{0} 20.00 50.00 75.00 0{0} 25000 40.00 60.00 0", tag));
+    EXPECT_EQ(samples_of(log.only()), "1000000:20") << tag;
+    EXPECT_FALSE(log.only().failure) << tag;
+  }
 }
 
 TEST(NcclTests, SurvivesBeingCutAnywhere) {
   const std::string text = "nThread 1 nGpus 1\n" + devices(4, 2) + log_header + row;
   for (std::size_t length = 0; length <= text.size(); ++length) {
     try {
-      EXPECT_EQ(samples_of(read(text.substr(0, length)).only()), "1000000:20");
+      const auto run = read(text.substr(0, length)).only();
+      EXPECT_EQ(samples_of(run), run.failure ? "" : "1000000:20") << length;
     } catch (const InputError& error) {
       EXPECT_THAT(error.what(), HasSubstr("no measurements"));
     }
@@ -271,8 +304,23 @@ TEST(NcclTestsJson, ReadsAReport) {
   EXPECT_THAT(report.only().settings, ElementsAre(Pair("NCCL_ALGO", "Ring")));
 }
 
+TEST(NcclTestsJson, TellsHowARunFailed) {
+  const std::string whole = json_report(R"("time": 20.0)");
+  const auto failure_with = [&](std::string_view keys) {
+    return read(fmt::format("{{{}, {}", keys, whole.substr(1))).only().failure;
+  };
+  EXPECT_FALSE(failure_with(R"("out_of_bounds": {"count": 0, "okay": true}, "errors": ["a warning"],
+                               "average_bus_bandwidth": {"okay": "unchecked"})"));
+  EXPECT_EQ(failure_with(R"("out_of_bounds": {"count": 2, "okay": false})").value().kind,
+            FailureKind::wrong_data);
+  EXPECT_EQ(failure_with(R"("errors": ["lost a peer"])").value().message, "lost a peer");
+  EXPECT_EQ(failure_with(R"("start_time": "noon")").value().kind, FailureKind::stopped_early);
+  EXPECT_TRUE(read(whole.substr(0, whole.size() - 30)).only().failure);
+}
+
 TEST(NcclTestsJson, RefusesWhatIsNoTime) {
-  EXPECT_THAT(reading(json_report(R"("cpu_time": 2.0)")), RefusesWith("log:7:", "without -C"));
+  EXPECT_THAT(read(json_report(R"("cpu_time": 2.0)")).only().unmodelled,
+              ElementsAre(HasSubstr("-C 1")));
   EXPECT_THAT(reading(json_report(R"("time": "nan")")), RefusesWith("log:7:", "'nan'"));
 }
 

@@ -4,8 +4,8 @@
 
 #include "collsim/calibration/readers/formats.hpp"
 #include "collsim/calibration/readers/runs.hpp"
+#include "collsim/calibration/readers/table_columns.hpp"
 #include "collsim/core/text.hpp"
-#include "collsim/core/text_table.hpp"
 #include "collsim/topology/topology.hpp"
 
 namespace collsim::readers {
@@ -23,14 +23,17 @@ std::string library_of(const TableRow& row) {
 
 std::vector<Run> read_aiconfigurator(const TextFile& file, Warnings& warnings) {
   RunCollector runs(file.name);
+  std::vector<std::string_view> own{"framework", "version", "kernel_source"};
+  own.insert(own.end(), aiconfigurator_columns.begin(), aiconfigurator_columns.end());
+  bool is_first_row = true;
   read_table(file, aiconfigurator_columns, warnings, [&](const TableRow& row) {
+    if (std::exchange(is_first_row, false)) warn_of_unused_columns(row, own, file.name, warnings);
     const DataType type = data_type_names().parse(row.text("nccl_dtype"));
-    Run run;
+    Run run = optional_conditions(row);
     run.collective = collective_names().parse(row.text("op_name"));
     run.least_ranks = run.most_ranks = row.count("num_gpus", most_gpus);
-    run.device = printable(row.optional_text("device"));
     run.library = library_of(row);
-    run.launch = Launch::thread;
+    run.launch = run.launch.value_or(Launch::thread);
     run.data_type = type;
     const Bytes size = parse_size(std::to_string(row.size("message_size") * size_of(type)));
     runs.add(std::move(run), {size, row.time("latency", millisecond, size), row.line});

@@ -16,12 +16,16 @@ struct Format {
 };
 
 extern const Format aiconfigurator;
+extern const Format bandwidth_table;
 extern const Format hccl_test;
 extern const Format mscclpp;
 extern const Format nccl_tests;
 extern const Format nccl_tests_json;
+extern const Format osu;
 extern const Format plain_table;
 extern const Format replay_result;
 extern const Format vidur;
+
+bool has_nccl_tests_row(std::string_view text);
 
 }  // namespace collsim::readers

@@ -5,6 +5,7 @@
 #include <re2/re2.h>
 
 #include "collsim/calibration/readers/formats.hpp"
+#include "collsim/calibration/readers/launchers.hpp"
 #include "collsim/calibration/readers/runs.hpp"
 #include "collsim/core/text.hpp"
 
@@ -24,24 +25,24 @@ void add_row(std::string_view line, const Location& where, Run& run, Warnings& w
   if (cells.size() < 3) {
     if (to_number(words.back()) && (words.size() == 1 || contains(line, "|"))) {
       warnings.push_back(where.prefix("the row is cut off; left out"));
+      mark_cut(run, where);
     }
     return;
   }
   if (run.samples.empty()) run.where = where;
+  unmark_cut(run);
   located(where, [&] {
     const Bytes size = parse_size(words.back());
     run.samples.push_back({size, parse_time(trim(cells[1]), microsecond, size), where.line});
   });
-  if (contains(lower(line), "failed")) {
-    warnings.push_back(where.prefix("the result was wrong, so the time may mean nothing"));
-  }
+  if (contains(lower(line), "failed")) mark_last_sample_wrong(run);
 }
 
 void refuse_emulator(const Run& run) {
   const auto is_placeholder = [](const Sample& sample) {
     return sample.time == 1000 * microsecond;
   };
-  if (std::ranges::all_of(run.samples, is_placeholder)) {
+  if (!run.samples.empty() && std::ranges::all_of(run.samples, is_placeholder)) {
     throw InputError("{}", run.where.prefix("every time is 1000.00 us, which is what the emulator "
                                             "prints. Run hccl_test on NPUs"));
   }
@@ -58,14 +59,15 @@ std::vector<Run> read_hccl_test(const TextFile& file, Warnings& warnings) {
     if (has_hccl_header(line)) {
       Run& run = runs.emplace_back();
       run.collective = std::exchange(commanded, {});
+      run.where = where;
       run.library = "hccl";
     } else if (RE2::PartialMatch(line, program, &name) && collective_names().find(name)) {
       commanded = collective_names().find(name);
-    } else if (!runs.empty()) {
+    } else if (!runs.empty() && !failure_in(line, where)) {
       add_row(line, where, runs.back(), warnings);
     }
   }
-  std::erase_if(runs, [](const Run& run) { return run.samples.empty(); });
+  finish_printed_tables(file, runs);
   std::ranges::for_each(runs, refuse_emulator);
   return runs;
 }

@@ -5,6 +5,7 @@
 #include <re2/re2.h>
 
 #include "collsim/calibration/readers/formats.hpp"
+#include "collsim/calibration/readers/launchers.hpp"
 #include "collsim/calibration/readers/runs.hpp"
 #include "collsim/core/json_reader.hpp"
 #include "collsim/core/text.hpp"
@@ -39,6 +40,7 @@ std::vector<Run> read_mscclpp(const TextFile& file, Warnings& warnings) {
   for (const std::string_view line : lines_of(file.text)) text.append(line).push_back('\n');
   RunCollector runs(file.name);
   int line = 1;
+  int cut_line = 0;
   for (std::string_view rest = text; !rest.empty();) {
     // Each piece ends with a closing brace or before an opening one.
     const std::size_t brace = std::min(rest.find_first_of("{}", 1), rest.size());
@@ -46,13 +48,21 @@ std::vector<Run> read_mscclpp(const TextFile& file, Warnings& warnings) {
     const std::string_view piece = rest.substr(0, brace + (is_closed ? 1 : 0));
     if (piece.starts_with('{') && is_closed && RE2::PartialMatch(piece, own_key)) {
       add_record(JsonValue::parse({file.name, std::string(piece)}, line), line, runs);
+      cut_line = 0;
     } else if (RE2::PartialMatch(piece, record_key)) {
       warnings.push_back(Location{file.name, line}.prefix("an incomplete record; left out"));
+      cut_line = line;
     }
     line += static_cast<int>(std::ranges::count(piece, '\n'));
     rest.remove_prefix(piece.size());
   }
-  return runs.take();
+  std::vector<Run> read = runs.take();
+  if (cut_line > 0) {
+    if (read.empty()) read.push_back({.where = {file.name, cut_line}});
+    mark_cut(read.back(), {file.name, cut_line});
+  }
+  add_reported_failures(file, read);
+  return read;
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 #include "collsim/calibration/readers/formats.hpp"
 #include "collsim/calibration/readers/runs.hpp"
-#include "collsim/calibration/series.hpp"
+#include "collsim/core/text.hpp"
 #include "collsim/replay/settings.hpp"
 
 namespace collsim {
@@ -60,14 +60,13 @@ std::vector<Run> runs_of_replay(const replay::ReplayResult& result, const std::s
   return runs;
 }
 
-std::vector<Run> read_replayed_transits(std::span<const std::string> paths, Warnings& warnings) {
-  std::vector<Run> runs = read_runs(paths, readers::replay_result.name, warnings);
+std::vector<Run> without_tiny_transits(std::vector<Run> runs) {
   const auto is_tiny = [](const Sample& sample) { return sample.size < 64 * KiB; };
   const auto has_only_tiny = [&](const Run& run) {
     return std::ranges::all_of(run.samples, is_tiny);
   };
   if (std::ranges::all_of(runs, has_only_tiny)) return runs;
-  std::erase_if(runs, has_only_tiny);
+  std::erase_if(runs, [&](const Run& run) { return has_only_tiny(run) && !run.failure; });
   for (Run& run : runs) std::erase_if(run.samples, is_tiny);
   return runs;
 }
@@ -75,13 +74,40 @@ std::vector<Run> read_replayed_transits(std::span<const std::string> paths, Warn
 namespace readers {
 namespace {
 
+std::optional<RunFailure> failure_of_replay(const replay::ReplayResult& result,
+                                            const std::string& file) {
+  if (result.is_complete && result.wrong() == 0) return std::nullopt;
+  RunFailure failure{.where = {file}};
+  if (result.failure) {
+    failure.message = printable(result.failure->message);
+  } else if (result.wrong() > 0) {
+    failure.kind = FailureKind::wrong_data;
+  } else {
+    failure.kind = FailureKind::stopped_early;
+    failure.detail = "the replay did not finish";
+  }
+  if (result.wrong() > 0) failure.detail = counted(result.wrong(), "wrong element");
+  std::vector<std::string> hosts;
+  for (const replay::JobHost& host : result.job.hosts) {
+    hosts.push_back(printable(host.name));
+    if (result.failure && std::ranges::count(host.ranks, result.failure->rank) > 0)
+      failure.host = hosts.back();
+  }
+  failure.hosts = std::make_shared<const std::vector<std::string>>(std::move(hosts));
+  return failure;
+}
+
 std::vector<Run> read_replay_result(const TextFile& file, Warnings& warnings) {
   const replay::ReplayResult result = replay::read_result(file);
   if (!result.is_complete) {
     warnings.push_back(fmt::format("{}: the replay did not finish{}", file.name,
                                    result.failure ? ": " + result.failure->message : ""));
   }
-  return runs_of_replay(result, file.name, warnings);
+  std::vector<Run> runs = runs_of_replay(result, file.name, warnings);
+  const std::optional<RunFailure> failure = failure_of_replay(result, file.name);
+  if (failure && runs.empty()) runs.push_back({.where = {file.name}});
+  for (Run& run : runs) run.failure = failure;
+  return runs;
 }
 
 bool is_replay_result(std::string_view text) {

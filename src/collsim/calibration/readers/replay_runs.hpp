@@ -10,8 +10,8 @@ namespace collsim {
 std::vector<Run> runs_of_replay(const replay::ReplayResult& result, const std::string& name,
                                 Warnings& warnings);
 
-/// The runs of files that hold replayed traces, for a fit or a diagnosis. Like any trace's, their
-/// calls below 64 KiB are left out unless there are no others.
-std::vector<Run> read_replayed_transits(std::span<const std::string> paths, Warnings& warnings);
+/// The runs of replayed traces, for a fit or a diagnosis. Like any trace's, their calls below 64
+/// KiB are left out unless there are no others.
+std::vector<Run> without_tiny_transits(std::vector<Run> runs);
 
 }  // namespace collsim

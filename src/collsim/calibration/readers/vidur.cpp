@@ -4,8 +4,8 @@
 
 #include "collsim/calibration/readers/formats.hpp"
 #include "collsim/calibration/readers/runs.hpp"
+#include "collsim/calibration/readers/table_columns.hpp"
 #include "collsim/core/text.hpp"
-#include "collsim/core/text_table.hpp"
 #include "collsim/topology/topology.hpp"
 
 namespace collsim::readers {
@@ -23,18 +23,31 @@ std::string_view median_column(const TableRow& row) {
 }
 
 Run vidur_conditions(const TableRow& row) {
+  Run run = optional_conditions(row);
   const Collective named = collective_names().parse(row.text("collective"));
   // Vidur's send_recv goes one way.
-  Run run{.collective = named == Collective::sendrecv ? Collective::send : named,
-          .data_type = DataType::float16,
-          .is_kernel_time = true};
+  run.collective = named == Collective::sendrecv ? Collective::send : named;
+  run.data_type = run.data_type.value_or(DataType::float16);
+  run.is_kernel_time = true;
   place_ranks(run, row.count("num_workers", most_gpus), row.count("devices_per_node", most_gpus));
   return run;
 }
 
+/// The others are statistics of the same calls, pandas' index, and the size of the profiled node.
+void warn_of_foreign_columns(const TableRow& row, const std::string& file, Warnings& warnings) {
+  std::vector<std::string_view> own{"rank", "max_devices_per_node", "unnamed0"};
+  own.insert(own.end(), vidur_columns.begin(), vidur_columns.end());
+  for (const std::string& column : row.columns) {
+    if (column.starts_with("timestats")) own.emplace_back(column);
+  }
+  warn_of_unused_columns(row, own, file, warnings);
+}
+
 std::vector<Run> read_vidur(const TextFile& file, Warnings& warnings) {
   RunCollector collector(file.name);
+  bool is_first_row = true;
   read_table(file, vidur_columns, warnings, [&](const TableRow& row) {
+    if (std::exchange(is_first_row, false)) warn_of_foreign_columns(row, file.name, warnings);
     Run conditions = vidur_conditions(row);
     const Bytes size = row.size("size");
     collector.add(std::move(conditions),

@@ -13,6 +13,23 @@ function worstPoint(points) {
   );
 }
 
+const batchSections = () => [
+  rowsOf("failures").length > 0 && section("Failed runs", "", tableOf("failures", { tone: () => "bad" })),
+  rowsOf("left_out").length > 0 && section("Runs left out", "", tableOf("left_out")),
+];
+
+/** Other devices and failed runs come before a page's own answer. */
+function withNotices(page) {
+  const failed = rowsOf("failures").length > 0 && `${counted(tables.get("failures").count, "run")} failed.`;
+  const [answer, ...rest] = [fields.device_mismatch, failed, page.answer].filter(Boolean);
+  return {
+    answer,
+    tone: failed ? "bad" : fields.device_mismatch && "doubt",
+    lead: [...rest, page.lead].filter(Boolean).join(" "),
+    parts: [batchSections(), page.parts],
+  };
+}
+
 function comparePage() {
   const points = rowsOf("points");
   const { count } = tables.get("points");
@@ -33,14 +50,14 @@ function comparePage() {
       ],
     };
   }
-  return {
+  return withNotices({
     answer: `The prediction for ${rowsOf("series")[0].topology} ${verdict}`,
     lead,
     parts: [
       tiles([...errorTiles(), [percent(fields.share_in_range), "of measurements within their range"]]),
       runSections(runsOf(points)),
     ],
-  };
+  });
 }
 
 const runsByJob = (points) =>
@@ -54,7 +71,7 @@ function calibratePage() {
   const isLive = tables.has("probes");
   const unseen = isLive ? "probes held back" : "sizes held out";
   const [determined, open] = [true, false].map((is) => rowsOf("parameters").filter((row) => row.determined === is));
-  return {
+  return withNotices({
     answer:
       heldOut === null
         ? `The profile fits ${counted(fields.points, "point")} with a median error of ${percent(fields.median_error)}; there were too few to hold any out.`
@@ -76,7 +93,7 @@ function calibratePage() {
           note(`The data could not determine, or not apart from each other: ${open.map((row) => row.name).join(", ")}.`),
       ),
     ],
-  };
+  });
 }
 
 function replayPage() {
@@ -115,7 +132,7 @@ function diagnosePage() {
       "div",
       { class: f === 0 || finding.tied ? "card first" : "card" },
       html("h3", {}, `${f + 1}. ${capitalised(finding.cause)}`),
-      html("p", {}, `${capitalised(finding.evidence)}. Misfit: ${percent(finding.misfit)}.`),
+      html("p", {}, `${finding.evidence}.${finding.misfit > 0 ? ` Misfit: ${percent(finding.misfit)}.` : ""}`),
       html("p", {}, html("b", {}, "Test: "), `${finding.next_step}.`),
     );
   const [verdict, tone] =
@@ -124,15 +141,16 @@ function diagnosePage() {
     answer: `${verdict}: ${fields.reason}.`,
     tone,
     lead:
-      tied > 0
+      findings[0]?.tied
         ? `${tied} causes fit alike. Their tests tell them apart.`
         : findings.length > 0 && `The likeliest cause: ${findings[0].cause}.`,
     parts: [
-      rowsOf("files").length > 0 &&
+      batchSections(),
+      rowsOf("files").length > 1 &&
         section("File by file", "", tableOf("files", { tone: (row) => row.healthy === false && "bad" })),
       runSections(runsOf(rowsOf("points"))),
       findings.length > 0 &&
-        section("Causes", "Each was simulated. The lower its misfit, the better it explains the measurements.", findings.map(card)),
+        section("Causes", "The lower a simulated cause's misfit, the better it explains the measurements.", findings.map(card)),
     ],
   };
 }
@@ -141,24 +159,28 @@ function diffPage() {
   const points = rowsOf("points");
   const regressed = points.filter((row) => row.regressed);
   const worst = highest(regressed.length ? regressed : points, (row) => row.change);
+  const hasSeveralFiles = points.some((row) => row.file !== points[0].file);
   const titleOf = (row) =>
     [
       row.collective ?? "Calls",
       row.ranks && ` on ${counted(row.ranks, "rank")}`,
       row.algorithm && `, ${row.algorithm}`,
       row.old_library !== row.new_library && `, from ${row.old_library} to ${row.new_library}`,
+      hasSeveralFiles && ` (${row.file})`,
     ]
       .filter(Boolean)
       .join("");
   const runs = grouped(points, titleOf).map((rows) => ({ title: titleOf(rows[0]), rows }));
   const all = counted(tables.get("points").count, "point");
+  const count = fields.regressions > 0 ? `${whole(fields.regressions)} of ${all} regressed.` : `None of ${all} regressed.`;
   return {
-    answer: fields.regressions > 0 ? `${whole(fields.regressions)} of ${all} regressed.` : `None of ${all} regressed.`,
-    tone: fields.regressions > 0 ? "bad" : "good",
+    answer: fields.failed_runs + fields.missing_points > 0 ? fields.answer : count,
+    tone: fields.regressions + fields.failed_runs > 0 ? "bad" : fields.missing_points > 0 ? "doubt" : "good",
     lead:
       cutNote("points") ||
       (worst && `At worst, ${size(worst.size_bytes)} went from ${duration(worst.old_us)} to ${duration(worst.new_us)} (${signed(worst.change)}).`),
     parts: [
+      batchSections(),
       runSections(runs, changeFigures, (row) => row.change),
       regressed.length > 0 && section("Regressions", "", tableOf("points", { rows: regressed })),
     ],

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "collsim/calibration/measurement.hpp"
+#include "collsim/calibration/readers/launchers.hpp"
+#include "collsim/calibration/readers/nccl_tests/flags.hpp"
 
 namespace collsim::readers {
 
@@ -26,6 +28,7 @@ struct ResultRow {
   Rounded algbw;
   Rounded busbw;
   bool is_wrong = false;
+  double largest_error = 0;  ///< which old versions print in place of #wrong
   /// Whether the in-place result was checked too. Unknown if the row does not show it.
   std::optional<bool> checks_in_place;
 };
@@ -41,6 +44,14 @@ using Settings = std::map<std::string, std::string>;
 
 void set_variable(Settings& settings, const std::string& variable, std::string_view value);
 
+/// The sizes that a job was to run.
+struct SizeRange {
+  Bytes least = 0;
+  Bytes most = 0;
+  Bytes step = 0;
+  bool is_factor = false;
+};
+
 /// What one execution of an nccl-tests program printed, as text or as JSON.
 struct Job {
   std::string test;  ///< as in "all_reduce"
@@ -51,7 +62,25 @@ struct Job {
   Settings settings;
   std::map<int, ListedDevice> devices;  ///< by rank
   bool device_list_is_cut = false;
+  TestFlags flags;
+  LaunchRequest request;
+  std::optional<SizeRange> sizes;
   std::vector<ResultRow> rows;
+
+  int line = 0;  ///< the last of its header
+  bool has_banner = false;
+  bool has_footer = false;
+  bool has_passed_check = false;
+  bool ran_alone = false;
+  /// The rest of its output is elided, or lies among another job's.
+  bool goes_on_unseen = false;
+  int cut_row = 0;                    ///< the line of a last row that lacks cells
+  std::optional<RunFailure> failure;  ///< as a message reports it
+  /// Since the last whole row. It fails no job, but may say why one ended early.
+  std::optional<RunFailure> last_warning;
+  bool is_last_warning_fatal = false;
+
+  bool has_started() const { return has_banner || threads > 0 || !devices.empty(); }
 };
 
 /// The test whose program `text` names: "all_reduce" for "./all_reduce_perf -g 8".
@@ -61,11 +90,9 @@ std::string test_named_in(std::string_view text);
 /// "nccl@2.29.2" for NCCL's version code 22902.
 std::string nccl_of_version_code(int code);
 
-/// Appends a run for each of the job's sweeps, with what its rows imply filled in.
+/// Appends a run for each of the job's sweeps, with what its rows imply filled in. A job that
+/// failed before its first row gives one without samples.
 void append_runs(const Job& job, const std::string& file, std::vector<Run>& runs,
                  Warnings& warnings);
-
-inline constexpr std::string_view cpu_time_refusal =
-    "these are the host's times to issue a call (-C 1), not the collective's. Run again without -C";
 
 }  // namespace collsim::readers

@@ -34,8 +34,13 @@ LogLine part_line(std::string_view line, std::string_view likely_host) {
     return {.output = std::move(text)};
   }
   const std::size_t start = match[0].data() - text.data();
-  return {text.substr(0, start) + cell_before_host({match[1].data(), match[1].size()}, likely_host),
-          text.substr(start)};
+  const std::string_view glued(match[1].data(), match[1].size());
+  return {text.substr(0, start) + cell_before_host(glued, likely_host), text.substr(start),
+          start == 0 ? std::string(glued) : host_after_cell(glued, likely_host)};
+}
+
+std::string host_after_cell(std::string_view glued, std::string_view likely_host) {
+  return std::string(glued.substr(cell_before_host(glued, likely_host).size()));
 }
 
 }  // namespace collsim::readers

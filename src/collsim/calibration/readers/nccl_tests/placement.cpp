@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include <re2/re2.h>
 
@@ -67,7 +68,7 @@ void apply_split(const Split& split, int ranks, Run& run) {
   run.least_ranks = run.most_ranks = split.first_group_size(ranks);
 }
 
-void fill_split(const Job& job, int ranks, Run& run, Warnings& warnings) {
+void fill_split(const Job& job, int ranks, Run& run) {
   const std::optional<Split> stated = split_in_settings(job);
   if (job.devices.empty() || !job.devices.begin()->second.group) {
     if (stated) apply_split(*stated, ranks, run);
@@ -83,8 +84,7 @@ void fill_split(const Job& job, int ranks, Run& run, Warnings& warnings) {
     if (explains_groups(split, job.devices)) return apply_split(split, ranks, run);
   }
   run.least_ranks = run.most_ranks = divide_up(ranks, groups);
-  warnings.push_back(run.where.prefix(
-      "the groups follow neither MOD nor DIV, so their placement is not taken into account"));
+  run.unmodelled.emplace_back("groups that follow neither MOD nor DIV");
 }
 
 /// The GPUs on a node, if the listed ranks agree with it. 0 if the list does not show it.
@@ -107,7 +107,7 @@ int gpus_per_node_of_elided(const Devices& devices) {
   return by_index;
 }
 
-void fill_nodes(const Devices& devices, int ranks, Run& run, Warnings& warnings) {
+void fill_nodes(const Devices& devices, int ranks, Run& run) {
   if (std::ssize(devices) < ranks) {
     run.gpus_per_node = gpus_per_node_of_elided(devices);
     run.nodes = run.gpus_per_node > 0 ? divide_up(ranks, run.gpus_per_node) : 0;
@@ -123,29 +123,30 @@ void fill_nodes(const Devices& devices, int ranks, Run& run, Warnings& warnings)
     run.gpus_per_node = period;
     run.nodes = divide_up(ranks, period);
   }
-  if (std::int64_t{run.nodes} * run.gpus_per_node != ranks) {
-    warnings.push_back(run.where.prefix(
-        fmt::format("{} ranks are spread unevenly over {} nodes; taking the fullest node's {} GPUs",
-                    ranks, run.nodes, run.gpus_per_node)));
-  }
 }
 
 }  // namespace
 
-void fill_placement(const Job& job, Run& run, Warnings& warnings) {
-  if (job.devices.empty()) return fill_split(job, 0, run, warnings);
+void fill_placement(const Job& job, Run& run) {
+  constexpr std::size_t most_names = 8;
+  if (job.devices.empty()) return fill_split(job, 0, run);
   const int ranks = job.devices.rbegin()->first + 1;
   run.device = job.devices.begin()->second.name;
+  std::set<std::string> others;
+  for (const auto& [rank, device] : job.devices) {
+    if (device.name != run.device && others.size() < most_names) others.insert(device.name);
+  }
+  run.other_devices.assign(others.begin(), others.end());
   if (job.device_list_is_cut) {
-    fill_split(job, 0, run, warnings);
+    fill_split(job, 0, run);
     const bool shows_two_hosts =
         job.devices.begin()->second.host != job.devices.rbegin()->second.host;
     if (shows_two_hosts) run.gpus_per_node = gpus_per_node_of_elided(job.devices);
     return;
   }
   run.least_ranks = run.most_ranks = ranks;
-  fill_nodes(job.devices, ranks, run, warnings);
-  fill_split(job, ranks, run, warnings);
+  fill_nodes(job.devices, ranks, run);
+  fill_split(job, ranks, run);
 }
 
 }  // namespace collsim::readers

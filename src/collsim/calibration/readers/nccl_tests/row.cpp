@@ -45,9 +45,13 @@ Rounded to_rounded(std::string_view cell) {
   return {*value, 0.5 * scale * std::pow(10, -decimals_of(cell).value_or(0))};
 }
 
-/// Old versions print the largest rounding error here, as in 2e-07, which is no fault.
-bool counts_wrong_values(std::string_view cell) {
-  return cell.ends_with('*') || to_number(cell).value_or(0) >= 1;
+/// Old versions print the largest rounding error here, as in 2e-07. Neither has plain decimals:
+/// such a cell is a time, in a row that lost one.
+void read_check(std::string_view cell, ResultRow& row) {
+  static const RE2 no_number(R"((?i)-?(?:nan|inf))");
+  const double value = decimals_of(cell) && !contains(cell, "e") ? 0 : to_number(cell).value_or(0);
+  if (cell.ends_with('*') || value >= 1 || RE2::FullMatch(cell, no_number)) row.is_wrong = true;
+  row.largest_error = std::max(row.largest_error, value);
 }
 
 }  // namespace
@@ -57,15 +61,16 @@ std::optional<RowCells> RowCells::start(std::string_view text, int line,
   static const RE2 row(
       R"((?i)(?:^|[\s|:\]>`"])(-?\d[^\s|:]*[\s|]+\d+[\s|]+)"
       R"((?:u?int(?:8|32|64)|int|char|half|float|double|bfloat16|f8e\dm\d|fp8_\w+)(?:[\s|].*)?)$)");
-  std::string found;
+  re2::StringPiece found;
   if (!RE2::PartialMatch(text, row, &found)) return std::nullopt;
   RowCells cells;
   cells.line_ = line;
   cells.header_ = header;
-  for (const std::string_view cell : split(found, separators)) {
-    // srun's label of another task can land inside a row.
-    if (!cell.ends_with(':')) cells.cells_.emplace_back(cell);
-  }
+  const auto prefix = split(text.substr(0, found.data() - text.data()), separators);
+  if (!prefix.empty() && (prefix.back().ends_with(':') || prefix.back().ends_with(']')))
+    cells.tag_ = prefix.back();
+  cells.cells_ = cells.untagged_words({found.data(), found.size()});
+  if (cells.cells_.size() < leading_cells) return std::nullopt;
   // Prose goes on in words: "on 2 8 float values".
   const auto rest = std::span(cells.cells_).subspan(leading_cells);
   if (!rest.empty() && std::ranges::none_of(rest, is_value) && !is_reduction(rest.front())) {
@@ -74,8 +79,34 @@ std::optional<RowCells> RowCells::start(std::string_view text, int line,
   return cells;
 }
 
+/// A row is written in pieces, and a launcher may put its tag before each.
+std::vector<std::string> RowCells::untagged_words(std::string_view text) const {
+  static const RE2 rank_tag(R"(\[(?:rank)?\d+(?:,\d+)?\]:?$)");
+  std::vector<std::string> words;
+  for (const std::string_view piece : split(text, separators)) {
+    std::string word(piece);
+    if (word.ends_with(tag_)) word.resize(word.size() - tag_.size());
+    if (contains(word, "]")) RE2::Replace(&word, rank_tag, "");
+    // srun's label of another task can land inside a row too.
+    if (!word.empty() && !word.ends_with(':')) words.push_back(std::move(word));
+  }
+  return words;
+}
+
+void RowCells::drop_message() {
+  const auto is_cell = [](const std::string& cell) { return is_value(cell) || is_reduction(cell); };
+  cells_.erase(std::find_if_not(cells_.begin() + leading_cells, cells_.end(), is_cell),
+               cells_.end());
+}
+
+std::size_t RowCells::width() const {
+  const auto blocks = std::span(cells_).subspan(time_index());
+  return std::min<std::size_t>(std::ranges::find_if_not(blocks, is_value) - blocks.begin(),
+                               2 * block_size());
+}
+
 bool RowCells::extend(std::string_view text) {
-  const std::vector<std::string_view> words = split(text, separators);
+  const std::vector<std::string> words = untagged_words(text);
   const auto first = std::ranges::find_if(words, is_value);
   const std::size_t held = cells_.size() - time_index();
   const bool ends_with_block = held % plain_block == 0 && held < 2 * block_size();
@@ -134,7 +165,8 @@ std::optional<ResultRow> RowCells::parse() const {
   }
   const std::string_view wrong = cell(time + 3);
   const std::string_view wrong_in_place = cell(time + block_size() + 3);
-  row.is_wrong = counts_wrong_values(wrong) || counts_wrong_values(wrong_in_place);
+  read_check(wrong, row);
+  read_check(wrong_in_place, row);
   if (to_integer(wrong) && !wrong_in_place.empty()) row.checks_in_place = wrong_in_place != "N/A";
   return row;
 }

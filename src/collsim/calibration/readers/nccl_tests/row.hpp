@@ -25,17 +25,25 @@ class RowCells {
   /// Takes the text as more cells, if the row lacks some and the text holds nothing else.
   bool extend(std::string_view text);
 
+  /// Drops a message that broke into the row, with the cell that it is glued to.
+  void drop_message();
+
   int line() const { return line_; }
+
+  /// How many cells of its two blocks it has.
+  std::size_t width() const;
 
   /// Nothing if the row ends before its time is known to be whole.
   std::optional<ResultRow> parse() const;
 
  private:
+  std::vector<std::string> untagged_words(std::string_view text) const;
   std::size_t time_index() const;
   std::size_t block_size() const;
 
   int line_ = 0;
   std::optional<ColumnHeader> header_;
+  std::string tag_;  ///< that a launcher put before the line
   std::vector<std::string> cells_;
 };
 

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "collsim/calibration/compare.hpp"
+
+namespace collsim {
+
+struct Finding {
+  std::string cause;
+  std::string evidence;
+  std::string next_step;
+  /// A robust mean of |log(simulated / measured)| under this cause, in which the largest sizes
+  /// count most. Nothing for a failure, which the log states.
+  std::optional<double> misfit;
+  /// Whether the measurements cannot tell it from the first finding.
+  bool is_tied = false;
+};
+
+/// Ranks the causes of slow rows by simulating each. Logs of the same test share the simulations.
+/// The profile and the series must outlive it.
+class CauseFinder {
+ public:
+  explicit CauseFinder(const Profile& profile);
+  ~CauseFinder();
+
+  /// The likeliest first.
+  std::vector<Finding> findings_of(const Comparison& comparison);
+
+  class FaultyTimes;
+
+ private:
+  const Profile& profile_;
+  std::map<std::string, std::unique_ptr<FaultyTimes>> times_;  ///< by the fault's description
+};
+
+}  // namespace collsim
