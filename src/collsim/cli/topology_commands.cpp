@@ -24,6 +24,11 @@ System hardware_from(const Arguments& arguments, Warnings& warnings) {
               .gpus_per_node = count(arguments.gpus_per_node, "--gpus-per-node")};
   if (setup.nodes > 0 || setup.gpus_per_node > 0) check_has_nodes(setup.topology);
   for (const std::string& assignment : arguments.settings) setup.set(assignment);
+  if (!setup.library.settings.empty()) {
+    throw InputError(
+        "{} is a setting of the library, and a topology holds only hardware. Give it to `simulate`",
+        setup.library.settings.begin()->first);
+  }
   return setup.system();
 }
 
@@ -80,6 +85,8 @@ Outcome import_topology(const Arguments& arguments, Warnings& warnings) {
   if (arguments.topology.empty() && !arguments.local) {
     throw InputError("FILE is required, or --local for this machine. Add --help to see the usage");
   }
+  if (arguments.local && !arguments.format.empty())
+    throw InputError("--format is for a file. Drop it, or --local");
   const System system = hardware_from(arguments, warnings);
   write_file(arguments.output, json_that_reopens(system.topology));
   return outcome_of_hardware(system, arguments);
@@ -91,6 +98,10 @@ Outcome export_topology(const Arguments& arguments, Warnings& warnings) {
   if (has_report && arguments.output.empty()) {
     const bool asks_for_json = is_json && arguments.json && arguments.html.empty();
     if (!asks_for_json) throw InputError("the export takes the standard output. Give it -o FILE");
+  }
+  if (!arguments.gpus_per_node.empty()) {
+    throw InputError(
+        "--gpus-per-node belongs to a job, and an export holds whole nodes. Give it to `simulate`");
   }
   const System system = hardware_from(arguments, warnings);
   const std::string text =

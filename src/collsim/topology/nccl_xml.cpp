@@ -11,6 +11,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/core/xml_reader.hpp"
 #include "collsim/topology/importers/node_builder.hpp"
+#include "collsim/topology/node_graph.hpp"
 
 namespace collsim {
 namespace importers {
@@ -71,20 +72,41 @@ bool is_efa(pugi::xml_node pci) {
   return attribute(pci, "device").starts_with("0xefa");
 }
 
+/// NCCL also lists devices that serve only its GPU-initiated and one-sided calls, and the parts of
+/// a merged NIC, which alone have no number.
+std::vector<pugi::xml_node> nets_in_use(pugi::xml_node nic, bool are_numbered) {
+  std::vector<pugi::xml_node> nets;
+  for (const pugi::xml_node net : nic.children("net")) {
+    if (net.attribute("net").as_int(1) != 0 && (!are_numbered || !net.attribute("dev").empty()))
+      nets.push_back(net);
+  }
+  return nets;
+}
+
+bool has_numbered_nets(pugi::xml_node root) {
+  return !root.find_node([](pugi::xml_node tag) {
+                return std::string_view(tag.name()) == "net" && !tag.attribute("dev").empty();
+              })
+              .empty();
+}
+
+bool is_gpu_element(pugi::xml_node tag) {
+  return std::string_view(tag.name()) == "gpu";
+}
+
+/// Reads one host.
 class XmlImporter {
  public:
-  XmlImporter(const TextFile& file, Warnings& warnings)
-      : xml_(file), assumptions_(file.name, warnings), node_(assumptions_) {
-    if (std::string_view(xml_.root().name()) != "system") {
-      xml_.fail(xml_.root(), "expected <system>. Give the file that NCCL_TOPO_DUMP_FILE writes");
-    }
-    if (!xml_.root().find_node([](auto tag) { return std::string_view(tag.name()) == "gpu"; })) {
-      guess_from_hints(file.text);
-    }
+  XmlImporter(const XmlDocument& xml, const TextFile& file, Warnings& warnings)
+      : xml_(xml),
+        assumptions_(file.name, warnings),
+        node_(assumptions_),
+        has_numbered_nets_(has_numbered_nets(xml.root())) {
+    if (!xml_.root().find_node(is_gpu_element)) guess_from_hints(file.text);
   }
 
-  NodeType read() {
-    for (const pugi::xml_node cpu : xml_.root().children("cpu")) read_cpu(cpu);
+  NodeType read(const std::vector<pugi::xml_node>& cpus) {
+    for (const pugi::xml_node cpu : cpus) read_cpu(cpu);
     if (gpus_.empty()) {
       xml_.fail(xml_.root(), "no GPU is listed. Dump the whole topology with NCCL_TOPO_DUMP_FILE");
     }
@@ -262,8 +284,8 @@ class XmlImporter {
   }
 
   void read_nic(pugi::xml_node element, int parent, LinkKind kind, Rate bandwidth) {
-    const auto nets = element.children("net");
-    if (std::distance(nets.begin(), nets.end()) > 1) {
+    const std::vector<pugi::xml_node> nets = nets_in_use(element, has_numbered_nets_);
+    if (nets.size() > 1) {
       const int adapter = add(element, DeviceKind::adapter);
       node_.join(adapter, parent, kind, bandwidth);
       parent = adapter;
@@ -326,9 +348,10 @@ class XmlImporter {
     }
   }
 
-  XmlDocument xml_;
+  const XmlDocument& xml_;
   Assumptions assumptions_;
   NodeBuilder node_;
+  bool has_numbered_nets_;
   bool is_hint_file_ = false;
   GpuPart hinted_{.pcie_generation = 3, .nic_gigabits = 100};
   const CloudInstance* instance_ = nullptr;
@@ -337,13 +360,74 @@ class XmlImporter {
   std::set<std::pair<int, int>> listed_;  ///< each link is listed from both of its ends
 };
 
+/// Each host's CPUs. A dump holds all hosts of the job that share an NVLink domain.
+std::vector<std::vector<pugi::xml_node>> cpus_by_host(pugi::xml_node root) {
+  std::vector<std::vector<pugi::xml_node>> hosts(1);
+  std::map<std::string, std::size_t> places;
+  for (const pugi::xml_node cpu : root.children("cpu")) {
+    const std::string hash = attribute(cpu, "host_hash");
+    const std::size_t place =
+        hash.empty() ? 0 : places.try_emplace(hash, places.size()).first->second;
+    hosts.resize(std::max(hosts.size(), place + 1));
+    hosts[place].push_back(cpu);
+  }
+  return hosts;
+}
+
+bool has_nvswitch(const NodeType& type) {
+  return !type.devices_of(DeviceKind::nvswitch).empty();
+}
+
+/// The trays of one NVLink domain are one kind of node.
+NodeType joined_hosts(const std::vector<NodeType>& hosts, const Assumptions& assumptions) {
+  NodeType type = std::ranges::max(hosts, {}, &NodeType::nic_count);
+  for (const NodeType& host : hosts) {
+    if (host.gpu_count() != type.gpu_count()) {
+      throw InputError(
+          "one host has {} and another {}, but the nodes of an NVLink domain must be alike. Dump a "
+          "job that uses whole hosts",
+          counted(type.gpu_count(), "GPU"), host.gpu_count());
+    }
+    if (host.nic_count() != type.nic_count() || host.links.size() != type.links.size()) {
+      assumptions.say(
+          "the hosts differ in their NICs or links. Taking the one with most NICs for all");
+    }
+  }
+  type.count = static_cast<int>(hosts.size());
+  if (!has_nvswitch(type)) return type;
+  type.nvlink_domain_nodes = type.count;
+  const bool is_tray = std::ranges::count(type.links, LinkKind::c2c, &Link::kind) > 0;
+  if (is_tray || type.count > 1) {
+    assumptions.say(
+        fmt::format("a dump shows only its own job's hosts. Assuming an NVLink domain of {}. For a "
+                    "larger job, import the file and set its nvlink_domain_nodes",
+                    counted(type.count, "node")));
+  }
+  return type;
+}
+
 }  // namespace
 }  // namespace importers
 
 Topology read_nccl_xml(const TextFile& file, Warnings& warnings) {
+  const XmlDocument xml(file);
+  if (std::string_view(xml.root().name()) != "system") {
+    xml.fail(xml.root(), "expected <system>. Give the file that NCCL_TOPO_DUMP_FILE writes");
+  }
+  const auto cpus = importers::cpus_by_host(xml.root());
+  if (constexpr std::size_t most_hosts = 576; cpus.size() > most_hosts)
+    xml.fail(xml.root(), fmt::format("more than the limit of {} hosts", most_hosts));
+  std::vector<NodeType> hosts;
+  hosts.reserve(cpus.size());
+  for (const auto& own : cpus)
+    hosts.push_back(importers::XmlImporter(xml, file, warnings).read(own));
   return {.name = std::filesystem::path(file.name).stem().string(),
           .description = "Imported from NCCL's topology XML",
-          .node_types = {importers::XmlImporter(file, warnings).read()}};
+          .node_types = {located({file.name}, [&] {
+            NodeType type = importers::joined_hosts(hosts, {file.name, warnings});
+            check_node_type(type);
+            return type;
+          })}};
 }
 
 }  // namespace collsim

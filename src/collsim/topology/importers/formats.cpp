@@ -35,9 +35,10 @@ const Format nccl_xml_format{
     "nccl-xml", [](std::string_view text) { return contains(text, "<system"); }, read_nccl_xml};
 
 const Format& format_of(const TextFile& file, std::string_view name) {
-  static constexpr std::array formats{&json_format,          &nccl_xml_format,  &nccl_graph_format,
-                                      &nvidia_smi_format,    &npu_smi_format,   &slurm_format,
-                                      &ibnetdiscover_format, &astra_sim_format, &simai_format};
+  static constexpr std::array formats{&json_format,       &nccl_xml_format,      &nccl_graph_format,
+                                      &nvidia_smi_format, &npu_smi_format,       &rocm_smi_format,
+                                      &slurm_format,      &ibnetdiscover_format, &astra_sim_format,
+                                      &simai_format};
   if (folded(name) == "rcclxml") return nccl_xml_format;
   std::vector<std::string_view> names;
   for (const Format* format : formats) {
@@ -49,8 +50,9 @@ const Format& format_of(const TextFile& file, std::string_view name) {
   if (!name.empty()) throw unknown_name("topology format", name, names);
   throw InputError(
       "{}: not a topology. Give collsim's JSON (see `collsim topology export`), the XML that "
-      "NCCL_TOPO_DUMP_FILE writes, the output of `nvidia-smi topo -m`, `npu-smi info -t topo` or "
-      "ibnetdiscover, Slurm's topology.conf, or a network file of ASTRA-sim or SimAI",
+      "NCCL_TOPO_DUMP_FILE writes, the output of `nvidia-smi topo -m`, `npu-smi info -t topo`, "
+      "`rocm-smi --showtopo` or ibnetdiscover, Slurm's topology.conf, or a network file of "
+      "ASTRA-sim or SimAI",
       file.name);
 }
 

@@ -19,6 +19,7 @@ extern const Format nccl_xml_format;
 extern const Format nccl_graph_format;
 extern const Format nvidia_smi_format;
 extern const Format npu_smi_format;
+extern const Format rocm_smi_format;
 extern const Format slurm_format;
 extern const Format ibnetdiscover_format;
 extern const Format astra_sim_format;

@@ -6,6 +6,7 @@
 #include <re2/re2.h>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/importers/pasted_matrix.hpp"
 
 namespace collsim::importers {
 namespace {
@@ -16,20 +17,6 @@ using Code = PathMatrix::Code;
 constexpr int most_matrix_rows = 512;
 constexpr int most_nvlinks_of_a_gpu = 18;
 constexpr int hccs_links_of_an_npu = 7;
-
-/// In capitals, and without mpirun's tags or colour codes, whose escape character a paste may have
-/// lost.
-std::string plain_matrix_text(std::string_view text) {
-  static const RE2 decoration(R"((?:\x1b|\^\[)?\[[0-9;]+M|\x1b\[M|\xC2\xA0|\[\d+,\d+\]<STDOUT>:)",
-                              RE2::Latin1);
-  std::string plain = upper(text);
-  RE2::GlobalReplace(&plain, decoration, " ");
-  return plain;
-}
-
-std::vector<std::string_view> matrix_words(std::string_view line) {
-  return split(line, " \t,;|\"");
-}
 
 bool is_numbered(std::string_view word, std::string_view stem) {
   return word.starts_with(stem) && to_integer(word.substr(stem.size())).value_or(-1) >= 0;
@@ -62,20 +49,21 @@ std::optional<Cell> to_cell(std::string_view word) {
 }
 
 /// A row is a label and codes, one of them X. Rows name themselves, so the header is not needed.
-std::optional<PathMatrix::Row> to_matrix_row(std::string_view line, int number) {
-  const auto words = matrix_words(line);
+std::optional<PathMatrix::Row> to_matrix_row(const PastedLine& line) {
+  const std::vector<std::string>& words = line.words;
   auto word = std::ranges::find_if(words, names_accelerator);
   if (word == words.end()) {
-    word = std::ranges::find_if(words, [](auto text) { return to_cell(text).has_value(); });
+    word = std::ranges::find_if(words, [](const auto& text) { return to_cell(text).has_value(); });
     if (word == words.begin()) return std::nullopt;
     --word;
   }
   const auto self = std::find(word + 1, words.end(), "X");
-  if (self == words.end() || contains(line, "= SELF")) return std::nullopt;
-  PathMatrix::Row row{
-      .label = std::string(*word), .is_gpu = names_accelerator(*word), .line = number};
+  if (self == words.end() || (self + 1 != words.end() && self[1] == "=")) return std::nullopt;
+  PathMatrix::Row row{.label = *word, .is_gpu = names_accelerator(*word), .line = line.number};
   for (++word; word != words.end() && to_cell(*word); ++word) row.cells.push_back(*to_cell(*word));
-  if (word != words.end() && *word != "N/A") row.affinity = *word;
+  if (word == words.end() || word->starts_with("N/A") || *word == "LEGEND:") return row;
+  // The end of a range may have run into the next column.
+  row.affinity = word->substr(0, word->find('-'));
   return row;
 }
 
@@ -105,11 +93,17 @@ void check_matrix(const PathMatrix& matrix, const std::string& file) {
   }
 }
 
-void name_nics_from_legend(std::string_view line, PathMatrix& matrix) {
-  const auto words = split(line, " \t:,;\"");
-  if (words.size() < 2 || !is_numbered(words[words.size() - 2], "NIC")) return;
-  const auto row = std::ranges::find(matrix.rows, words[words.size() - 2], &PathMatrix::Row::label);
-  if (row != matrix.rows.end()) row->label = words.back();
+void name_nics_from_legend(const PastedLine& line, PathMatrix& matrix) {
+  std::vector<std::string_view> words;
+  for (const std::string& word : line.words)
+    std::ranges::copy(split(word, ":"), std::back_inserter(words));
+  for (std::size_t i = 1; i < words.size(); ++i) {
+    // In a header, the next column follows.
+    if (!is_numbered(words[i - 1], "NIC") || is_numbered(words[i], "NIC") || words[i] == "CPU")
+      continue;
+    const auto row = std::ranges::find(matrix.rows, words[i - 1], &PathMatrix::Row::label);
+    if (row != matrix.rows.end()) row->label = words[i];
+  }
 }
 
 int total_links(const PathMatrix::Row& row) {
@@ -139,16 +133,17 @@ int PathMatrix::links_of_a_gpu() const {
 }
 
 bool has_path_matrix(std::string_view text) {
-  static const RE2 row(R"((?i)(?:GPU|NPU|Phy-ID)\d+(?:[ \t,;|"]|\xC2\xA0)+X\b)", RE2::Latin1);
+  static const std::string gap = R"((?:[ \t,;|"*`\x80-\xFF]|\\t|&nbsp;|&#x?9;|</?t[dh]>))";
+  static const RE2 row(R"((?i)(?:GPU|NPU|Phy-ID)\d+(?:)" + gap + R"(+X\b|)" + gap + "*X" + gap +
+                           R"(*(?:NV\d|PIX|PXB|PHB|NODE|SYS|SOC|HCCS|SIO)))",
+                       RE2::Latin1);
   return RE2::PartialMatch({text.data(), text.size()}, row);
 }
 
 PathMatrix read_path_matrix(const TextFile& file) {
-  const std::string text = plain_matrix_text(file.text);
   PathMatrix matrix;
-  int number = 0;
-  for (const std::string_view line : lines_of(text)) {
-    auto row = to_matrix_row(line, ++number);
+  for (const PastedLine& line : mend_matrix_rows(pasted_lines(file.text))) {
+    auto row = to_matrix_row(line);
     if (!row) {
       name_nics_from_legend(line, matrix);
       continue;
@@ -157,7 +152,7 @@ PathMatrix read_path_matrix(const TextFile& file) {
     matrix.has_more = !matrix.rows.empty() && row->label == matrix.rows.front().label;
     if (matrix.has_more) break;
     if (std::ssize(matrix.rows) == most_matrix_rows) {
-      throw InputError("{}:{}: more than the limit of {} rows", file.name, number,
+      throw InputError("{}:{}: more than the limit of {} rows", file.name, line.number,
                        most_matrix_rows);
     }
     matrix.rows.push_back(std::move(*row));

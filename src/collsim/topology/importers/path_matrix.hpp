@@ -25,7 +25,7 @@ struct PathMatrix {
   struct Row {
     std::string label;  ///< for a NIC, its name in the legend if there is one
     bool is_gpu;
-    std::string affinity;  ///< the first range of its nearest cores, if stated
+    std::string affinity;  ///< the first of its nearest cores, if stated
     std::vector<Cell> cells;
     int line;
   };
