@@ -72,7 +72,15 @@ TEST_F(CaptureReading, GivesAValidTraceWhereverAProcessDied) {
   for (std::size_t length = 0; length <= whole.size(); ++length) {
     write_file(folder / second, whole.substr(0, length) + std::string(100, '\0'));
     Warnings warnings;
-    const Trace trace = read_trace(std::array{(folder / "out").string()}, "", warnings);
+    Trace trace;
+    try {
+      trace = read_trace(std::array{(folder / "out").string()}, "", warnings);
+    } catch (const InputError& error) {
+      // Until a call has ended, there is nothing to read.
+      EXPECT_THAT(error.what(), ::testing::HasSubstr("holds no operations")) << length;
+      EXPECT_EQ(calls, 0) << length;
+      continue;
+    }
     if (length < whole.find("call 0")) continue;
     EXPECT_THAT(warnings, ::testing::IsEmpty()) << length;
     EXPECT_GE(call_lines(trace).size(), calls) << length;

@@ -33,6 +33,11 @@ std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder)
   return files;
 }
 
+bool is_named_as_log(const std::filesystem::path& path) {
+  const std::string name = path.filename();
+  return name.starts_with("mpi-") || name.starts_with("nccl-");
+}
+
 std::filesystem::path prepare_folder(const CaptureRequest& request) {
   namespace fs = std::filesystem;
   std::error_code error;

@@ -14,6 +14,10 @@ std::filesystem::path prepare_folder(const CaptureRequest& request);
 /// The index, and the logs that are there: what a new capture replaces.
 std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder);
 
+/// Whether a file is named as the plugins name their logs. A job that was killed may have left
+/// anything in one.
+bool is_named_as_log(const std::filesystem::path& path);
+
 /// Warns if there are none, or if ranks are missing.
 std::vector<CapturedLogs> survey_folder(const std::filesystem::path& folder, Warnings& warnings);
 

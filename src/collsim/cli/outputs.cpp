@@ -8,9 +8,9 @@
 #include "collsim/core/text.hpp"
 #include "collsim/report/html/page.hpp"
 #include "collsim/topology/load.hpp"
+#include "collsim/traces/chakra_files.hpp"
 #include "collsim/traces/read_trace.hpp"
 #include "collsim/traces/readers/trace_file.hpp"
-#include "collsim/traces/write_chakra.hpp"
 
 namespace collsim::cli {
 namespace {
@@ -83,6 +83,7 @@ std::vector<std::string> input_files(const Arguments& arguments) {
 }
 
 void check_is_of_its_kind(const Output& file) {
+  if (file.kind == FileKind::capture && capture::is_named_as_log(file.path)) return;
   traces::TraceFile head;
   try {
     head = traces::load_head(file.path);

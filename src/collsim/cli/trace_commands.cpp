@@ -9,7 +9,9 @@
 #include "collsim/report/html/figures.hpp"
 #include "collsim/report/step_reports.hpp"
 #include "collsim/report/trace_info_report.hpp"
+#include "collsim/traces/chakra_files.hpp"
 #include "collsim/traces/generate/transformer_step.hpp"
+#include "collsim/traces/job_size.hpp"
 #include "collsim/traces/native.hpp"
 #include "collsim/traces/write_chakra.hpp"
 
@@ -42,6 +44,8 @@ ModelShape model_from(const TrainingArguments& given, Warnings& warnings) {
   override_count(model.heads, given.heads, "--heads");
   override_count(model.kv_heads, given.kv_heads, "--kv-heads");
   override_count(model.feed_forward, given.feed_forward, "--ffn");
+  // Where every layer has experts, theirs is the only such width.
+  if (!given.feed_forward.empty() && model.dense_layers == 0) model.expert_feed_forward = 0;
   override_count(model.vocabulary, given.vocabulary, "--vocab", 0);
   override_count(model.experts, given.experts, "--experts", 0);
   override_count(model.experts_per_token, given.experts_per_token, "--experts-per-token");
@@ -57,7 +61,7 @@ void fill_gpus(TrainingPlan& plan, const TrainingArguments& given) {
                    copy * plan.data, gpus);
 }
 
-TrainingPlan training_plan_from(const Arguments& arguments) {
+TrainingPlan training_plan_from(const Arguments& arguments, Warnings& warnings) {
   const TrainingArguments& given = arguments.training;
   TrainingPlan plan{.zero_stage = given.fsdp ? 3 : 0,
                     .is_sequence_parallel = given.sequence_parallel};
@@ -73,11 +77,29 @@ TrainingPlan training_plan_from(const Arguments& arguments) {
   override_count(plan.micro_batch_size, given.micro_batch_size, "--micro-batch-size");
   plan.micro_batches = plan.pipeline;
   override_count(plan.micro_batches, given.micro_batches, "--micro-batches");
+  if (plan.is_sequence_parallel && plan.tensor == 1) {
+    warn_once(warnings, "--sequence-parallel changes nothing without --tp");
+  }
+  if (plan.zero_stage > 0 && plan.replicas() == 1) {
+    warn_once(warnings, "there is one replica, so --zero and --fsdp have nothing to shard");
+  }
   if (!arguments.data_type.empty()) plan.data_type = data_type_names().parse(arguments.data_type);
   if (!given.peak_teraflops.empty())
     plan.peak_flops = to_number(given.peak_teraflops).value_or(0) * 1e12;
   if (!given.efficiency.empty()) plan.efficiency = parse_fraction(given.efficiency);
   return plan;
+}
+
+void fill_system(Trace& trace, const Setup& setup, Warnings& warnings) {
+  if (std::ranges::count(trace.notes, any_size_note) == 0) return;
+  const Topology topology = setup.system().topology;
+  fill_ranks(trace, setup.gpus_per_node > 0
+                        ? std::int64_t{setup.gpus_per_node} * topology.node_count()
+                        : topology.gpu_count());
+  if (std::ranges::count(trace.notes, any_size_note) > 0) return;
+  std::ranges::replace(
+      warnings, std::string(any_size_note),
+      fmt::format("the workload states no number of ranks, so it runs on all {}", trace.ranks));
 }
 
 }  // namespace
@@ -86,7 +108,8 @@ Outcome simulate_trace(const Arguments& arguments, Warnings& warnings) {
   const Setup setup = setup_from(arguments, warnings);
   const Profile profile = profile_from(arguments, setup.topology, warnings);
   const StepOptions options = step_options_from(arguments);
-  const Trace trace = noted_trace_from(arguments.traces, arguments, warnings);
+  Trace trace = noted_trace_from(arguments.traces, arguments, warnings);
+  if (options.what_if.data_parallel == 0) fill_system(trace, setup, warnings);
   const System system =
       system_for_trace(setup, trace, ranks_under(trace, options.what_if), warnings);
   const Step step = simulate_step(trace, system, profile, options, warnings);
@@ -125,15 +148,23 @@ Outcome show_trace(const Arguments& arguments, Warnings& warnings) {
 
 Outcome convert_trace(const Arguments& arguments, Warnings& warnings) {
   const FileKind kind = converted_kind(arguments);
+  if (kind == FileKind::timeline && step_options_from(arguments).what_if.changes_anything()) {
+    throw InputError(
+        "this timeline shows what was measured, which no what-if flag changes. Use `simulate "
+        "--trace ... --timeline FILE`");
+  }
   Trace trace = changed_trace_from(arguments, warnings);
+  if (trace.programs.empty())
+    throw InputError("the trace has no rank with a program. Give one that has");
+  if (!arguments.data_parallel.empty()) std::erase(trace.notes, any_size_note);
   const auto holds_output = [&](const std::string& path) {
     return is_inside(arguments.output, path);
   };
   if (std::ranges::any_of(arguments.traces, holds_output)) trace.notes.emplace_back(copy_note);
   std::string written = arguments.output;
   if (kind == FileKind::chakra) {
-    write_chakra(trace, chakra_prefix_of(written), warnings);
-    written = chakra_prefix_of(written) + ".RANK.et";
+    written = chakra_prefix_of(written);
+    write_chakra(trace, written, warnings);
   } else {
     write_file(written, kind == FileKind::trace ? write_trace(trace)
                                                 : write_timeline(trace, nullptr, warnings));
@@ -144,7 +175,7 @@ Outcome convert_trace(const Arguments& arguments, Warnings& warnings) {
 
 Outcome generate_trace(const Arguments& arguments, Warnings& warnings) {
   const ModelShape model = model_from(arguments.training, warnings);
-  const TrainingPlan plan = training_plan_from(arguments);
+  const TrainingPlan plan = training_plan_from(arguments, warnings);
   const Trace trace = generate_step(model, plan);
   write_file(arguments.output, write_trace(trace));
   return {report_generation(model, plan, trace, arguments.output)};

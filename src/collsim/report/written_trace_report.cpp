@@ -2,14 +2,23 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/report/step_reports.hpp"
+#include "collsim/traces/chakra_files.hpp"
 
 namespace collsim {
 
 Report report_conversion(const Trace& trace, std::string_view format, const std::string& path) {
-  return {
-      fmt::format("Wrote {} to {} ({})\n", counted(trace.ranks, "rank"), printable(path), format),
-      {{"ranks", trace.ranks}},
-      {{"written", {{"format"}, {"path"}}, {{std::string(format), path}}}}};
+  const bool is_chakra = format == "chakra";
+  const std::string written = is_chakra ? path + ".RANK.et" : path;
+  Report report{fmt::format("Wrote {} to {} ({})\n", counted(trace.ranks, "rank"),
+                            printable(written), format),
+                {{"ranks", trace.ranks}},
+                {{"written", {{"format"}, {"path"}}, {{std::string(format), written}}}}};
+  if (!is_chakra) return report;
+  report.fields.push_back({"groups_file", chakra_groups_file(path)});
+  report.text +=
+      fmt::format("Give ASTRA-sim --workload-configuration={} --comm-group-configuration={}\n",
+                  printable(path), printable(chakra_groups_file(path)));
+  return report;
 }
 
 Report report_generation(const ModelShape& model, const TrainingPlan& plan, const Trace& trace,

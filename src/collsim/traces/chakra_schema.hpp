@@ -62,6 +62,27 @@ inline constexpr std::array collectives{
     Collective::alltoall,   Collective::reduce_scatter, Collective::reduce_scatter};
 inline constexpr int barrier = 9;
 
+/// Attributes that only collsim reads. They keep what Chakra has no place for, and what had to be
+/// changed so that ASTRA-sim runs the file.
+namespace own {
+// Of the file.
+inline constexpr const char* note = "collsim_note";
+inline constexpr const char* ranks = "collsim_ranks";
+inline constexpr const char* groups = "collsim_groups";  ///< JSON, as PyTorch lists its groups
+inline constexpr const char* is_unrecorded = "collsim_unrecorded";
+// Of a node.
+inline constexpr const char* node_type = "collsim_node_type";
+inline constexpr const char* is_on_host = "collsim_is_cpu_op";
+inline constexpr const char* is_added = "collsim_added";
+inline constexpr const char* comm_type = "collsim_comm_type";
+inline constexpr const char* size = "collsim_size";  ///< nccl-tests' size, or -1 if it is unknown
+inline constexpr const char* data_type = "collsim_dtype";
+inline constexpr const char* root = "collsim_root";
+inline constexpr const char* splits = "collsim_splits";
+inline constexpr const char* joins_next = "collsim_joins_next";
+inline constexpr const char* added_dependency = "collsim_added_dependency";
+}  // namespace own
+
 /// comm_size is the input of a call, which for these is one rank's piece.
 constexpr bool is_sized_by_piece(Collective collective) {
   return collective == Collective::all_gather || collective == Collective::gather;

@@ -152,7 +152,7 @@ std::vector<TraceCandidate> survey_paths(std::span<const std::string> paths,
     for (const Bytes size : {64 * KiB, traces::TraceFile::head_size}) {
       const traces::TraceFile head = traces::load_head(candidate.path, size);
       identify(candidate, head, wanted);
-      if (candidate.format != nullptr || candidate.origin != Origin::recorded ||
+      if (candidate.format != nullptr || candidate.origin == Origin::other_output ||
           std::ssize(head.bytes) < size)
         break;
     }

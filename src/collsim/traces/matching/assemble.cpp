@@ -7,6 +7,7 @@
 #include "collsim/traces/matching/clocks.hpp"
 #include "collsim/traces/matching/membership.hpp"
 #include "collsim/traces/matching/missing_records.hpp"
+#include "collsim/traces/matching/splits.hpp"
 #include "collsim/traces/native.hpp"
 #include "collsim/traces/rank_ranges.hpp"
 #include "collsim/traces/readers/record_values.hpp"
@@ -68,11 +69,13 @@ Trace match_ranks(std::vector<RecordedFile>& files, bool is_unfinished, Remarks&
   trace.groups = resolve_groups(ranks, trace.ranks, remarks);
   trace.gpus_per_node = gpus_per_host(ranks, trace.ranks);
   CallNumbers numbers;
+  ReceivedBytes received;
   for (RecordedRank& rank : ranks) {
     rank.program.ranks = {rank.rank};
     rank.program.start = {};
     trace.programs.push_back(std::move(rank.program));
     numbers.push_back(std::move(rank.sequences));
+    received.push_back(std::move(rank.received));
   }
   trace.is_captured = std::ranges::any_of(trace.programs, has_timed_compute);
   check_references(trace);
@@ -80,6 +83,7 @@ Trace match_ranks(std::vector<RecordedFile>& files, bool is_unfinished, Remarks&
   const std::vector<Exchange> exchanges = match_exchanges(
       trace, numbers, {.must_agree = !is_unfinished, .has_exact_sizes = has_exact_sizes});
   if (!has_exact_sizes) take_largest_sizes(trace, exchanges);
+  estimate_splits(trace, exchanges, received, remarks);
   mend_missing_records(trace, exchanges, align_clocks(trace, exchanges), remarks);
   return trace;
 }
@@ -102,6 +106,26 @@ void normalise(Trace& trace) {
       if (!is_pairwise(operation) && !has_root(call.collective)) call.peer = 0;
     }
   }
+}
+
+/// An empty trace would simulate as a step without communication, and pass every check.
+void check_something_is_read(const Trace& trace, const std::vector<RecordedFile>& files,
+                             const Remarks& remarks) {
+  const bool has_work = std::ranges::any_of(
+      trace.programs, [](const Program& program) { return !program.operations.empty(); });
+  const bool has_device = !std::ranges::all_of(
+      files, [](const RecordedFile& file) { return file.recording.lacks_device; });
+  const auto says_idle = [](const std::string& note) { return note.starts_with(idle_rank_note); };
+  const bool is_idle = (remarks.counts.size() == 1 && says_idle(remarks.counts.begin()->first)) ||
+                       std::ranges::any_of(trace.notes, says_idle);
+  if ((has_work && has_device) || is_idle) return;
+  std::string message = fmt::format(
+      "{}: holds no operations that can be read. {}", files.front().path,
+      has_device ? "Check how it was captured" : "Profile with ProfilerActivity.CUDA as well");
+  for (const auto& [note, count] : remarks.counts) {
+    if (count > 0) message += fmt::format("\n  {} ({})", note, count);
+  }
+  throw InputError("{}", message);
 }
 
 void warn_of_missing_ranks(const Trace& trace, const std::string& path, Remarks& remarks) {
@@ -185,6 +209,7 @@ Trace assemble_trace(std::vector<RecordedFile> files, Remarks& remarks) {
   }
   normalise(trace);
   check_references(trace);
+  check_something_is_read(trace, files, remarks);
   if (const auto deadlock = find_deadlock(trace)) {
     if (!is_unfinished) throw InputError("{}", *deadlock);
     remarks.warnings.push_back(*deadlock);

@@ -20,7 +20,22 @@ namespace {
 using namespace chakra_schema;
 using Wire = protozero::pbf_wire_type;
 
-struct Node {
+struct Attributes {
+  std::map<std::string_view, std::int64_t> numbers;
+  std::map<std::string_view, std::string_view> texts;
+  std::string group;
+
+  std::optional<std::int64_t> number(std::string_view attribute) const {
+    const auto found = numbers.find(attribute);
+    return found == numbers.end() ? std::nullopt : std::optional(found->second);
+  }
+  std::string_view text(std::string_view attribute) const {
+    const auto found = texts.find(attribute);
+    return found == texts.end() ? "" : found->second;
+  }
+};
+
+struct Node : Attributes {
   std::uint64_t id = 0;
   std::string_view name;
   NodeType type = NodeType::invalid;
@@ -28,14 +43,15 @@ struct Node {
   std::vector<std::uint64_t> control_dependencies;
   std::uint64_t duration_us = 0;
   std::string_view inputs;
-  std::map<std::string_view, std::int64_t> numbers;
-  std::string group;
 
-  std::optional<std::int64_t> number(std::string_view attribute) const {
-    const auto found = numbers.find(attribute);
-    return found == numbers.end() ? std::nullopt : std::optional(found->second);
+  bool is_on_host() const {
+    return number("is_cpu_op").value_or(0) != 0 || number(own::is_on_host);
   }
-  bool is_on_host() const { return number("is_cpu_op").value_or(0) != 0; }
+};
+
+struct Graph {
+  Attributes metadata;
+  std::vector<Node> nodes;
 };
 
 std::string_view view_of(protozero::data_view view) {
@@ -67,7 +83,7 @@ std::optional<std::int64_t> take_integer(protozero::pbf_message<AttributeField>&
   return std::nullopt;
 }
 
-void read_attribute(protozero::pbf_message<AttributeField> field, Node& node) {
+void read_attribute(protozero::pbf_message<AttributeField> field, Attributes& node) {
   std::string_view name;
   std::string_view text;
   std::optional<std::int64_t> number;
@@ -85,6 +101,8 @@ void read_attribute(protozero::pbf_message<AttributeField> field, Node& node) {
     node.group = number ? std::to_string(*number) : printable(text);
   } else if (number) {
     node.numbers[name] = *number;
+  } else if (name.starts_with("collsim_")) {
+    node.texts[name] = text;
   }
 }
 
@@ -132,42 +150,59 @@ Node read_node(std::string_view message) {
       field.skip();
     }
   }
+  for (const NodeType type : {NodeType::send, NodeType::receive, NodeType::collective}) {
+    if (node.number(own::node_type) == static_cast<int>(type)) node.type = type;
+  }
   return node;
 }
 
-std::vector<Node> read_nodes(std::string_view bytes) {
-  std::vector<Node> nodes;
+Graph read_graph(std::string_view bytes) {
+  Graph graph;
+  std::vector<Node>& nodes = graph.nodes;
   std::string_view rest = bytes;
   std::size_t offset = 0;
   try {
-    take_message(rest);
+    const std::string_view metadata = take_message(rest);
+    protozero::pbf_message<MetadataField> field(metadata.data(), metadata.size());
+    while (field.next(MetadataField::attribute, Wire::length_delimited))
+      read_attribute(field.get_view(), graph.metadata);
     while (!rest.empty()) {
       offset = bytes.size() - rest.size();
       const std::string_view message = take_message(rest);
       // Zeros that pad a file would each make a node.
       if (message.empty()) throw protozero::end_of_buffer_exception();
-      nodes.push_back(read_node(message));
+      if (Node node = read_node(message); !node.number(own::is_added))
+        nodes.push_back(std::move(node));
     }
   } catch (const protozero::exception&) {
     throw InputError(
         "the message at byte {}, after {}, is cut short or damaged. Copy or convert the file again",
         offset, counted(std::ssize(nodes), "node"));
   }
-  return nodes;
+  return graph;
 }
 
 /// Turns the graph into streams, which run in one fixed order.
 class Converter {
  public:
-  Converter(const TraceFile& file, std::vector<Node> nodes)
-      : nodes_(std::move(nodes)), writer_(file.path) {
+  Converter(const TraceFile& file, Graph graph)
+      : metadata_(std::move(graph.metadata)), nodes_(std::move(graph.nodes)), writer_(file.path) {
     writer_.rank().rank = rank_ending(file.path);
   }
 
   Recording convert() {
+    if (const auto ranks = metadata_.number(own::ranks)) {
+      recording_.world_size = parse_count(std::to_string(*ranks), own::ranks, 1, most_trace_ranks);
+    }
+    if (metadata_.number(own::is_unrecorded)) return std::move(recording_);
+    if (const std::string_view groups = metadata_.text(own::groups); !groups.empty())
+      read_groups(groups);
     link_nodes();
     for (const Node& node : nodes_) {
-      if (node.type == NodeType::metadata) read_groups(node.inputs);
+      // PyTorch's process groups are JSON in a Python list of one string.
+      if (node.type == NodeType::metadata && node.inputs.starts_with("['[") &&
+          node.inputs.ends_with("]']"))
+        read_groups(node.inputs.substr(2, node.inputs.size() - 4));
     }
     operation_of_.assign(nodes_.size(), -1);
     for (const int index : in_order()) {
@@ -197,6 +232,8 @@ class Converter {
     parents_.resize(nodes_.size());
     for (int i = 0; i < std::ssize(nodes_); ++i) {
       std::vector<std::uint64_t> ids = nodes_[i].data_dependencies;
+      if (const auto added = nodes_[i].number(own::added_dependency))
+        std::erase(ids, static_cast<std::uint64_t>(*added));
       // In a trace from PyTorch, a control dependency names the caller, which ends later.
       if (!nodes_[i].number("tid")) {
         std::ranges::copy(nodes_[i].control_dependencies, std::back_inserter(ids));
@@ -243,12 +280,11 @@ class Converter {
                      describe(node), describe(*std::ranges::find_if(parents_[node], is_stuck)));
   }
 
-  /// PyTorch's process groups are JSON in a Python list of one string.
-  void read_groups(std::string_view inputs) {
-    if (!inputs.starts_with("['[") || !inputs.ends_with("]']")) return;
-    const std::string json(inputs.substr(2, inputs.size() - 4));
+  void read_groups(std::string_view list) {
+    const std::string json(list);
     for (const JsonValue& item : JsonValue::parse({"its process groups", json}).items()) {
-      RecordedGroup group{.name = printable(item.text_or("pg_name", ""))};
+      const std::string key = printable(item.text_or("pg_name", ""));
+      RecordedGroup group{.name = printable(item.text_or("name", key))};
       for (const JsonValue& rank : item.at("ranks").items()) {
         group.ranks.push_back(rank.count(0, most_trace_ranks - 1));
       }
@@ -256,7 +292,7 @@ class Converter {
       if (const auto size = item.find("group_size"); size && group.ranks.empty()) {
         group.size = recording_.world_size = size->count(1, most_trace_ranks);
       }
-      groups_[group.name] = group;
+      groups_[key] = group;
     }
   }
 
@@ -310,26 +346,41 @@ class Converter {
       return;
     }
     if (node.duration_us > 0) operation.duration = duration;
-    if (const auto size = node.number("comm_size")) {
-      operation.communication.size = checked_size(*size);
-    }
+    read_call(node, operation.communication);
     operation_of_[index] = is_transfer ? add_transfer(node, std::move(operation))
                                        : add_collective(node, std::move(operation));
   }
 
+  static void read_call(const Node& node, Communication& call) {
+    const auto own_size = node.number(own::size);
+    const auto size = own_size ? own_size : node.number("comm_size");
+    if (size && own_size != -1) call.size = checked_size(*size);
+    if (const std::string_view type = node.text(own::data_type); !type.empty())
+      call.data_type = data_type_names().parse(type);
+    if (const auto root = node.number(own::root))
+      call.peer = parse_count(std::to_string(*root), own::root, 0, most_trace_ranks);
+    for (const std::string_view bytes : split(node.text(own::splits)))
+      call.splits.push_back(parse_size(bytes));
+    call.joins_next = node.number(own::joins_next).has_value();
+  }
+
   int add_collective(const Node& node, Operation operation) {
     Communication& call = operation.communication;
-    const auto type = node.number("comm_type");
+    const auto type = node.number(node.number(own::comm_type) ? own::comm_type : "comm_type");
     if (!type || *type < 0 || *type > barrier) {
       throw InputError("its comm_type is missing or unknown. Give one from 0 to {}", barrier);
     }
     operation.kind = *type == barrier ? OperationKind::barrier : OperationKind::collective;
     if (*type != barrier) call.collective = collectives[*type];
-    recording_.records[record_name(operation)].add(call.size, operation.duration);
     const RecordedGroup group = group_of(node);
+    const bool is_whole = node.number(own::size).has_value();
+    std::optional<Bytes> stated = call.size;
+    if (is_whole && stated && is_sized_by_piece(call.collective))
+      stated = divide_up(*stated, std::max(group.size, 1));
+    recording_.records[record_name(operation)].add(stated, operation.duration);
     call.group = writer_.group(group);
     operation.stream = stream_of(node, fmt::format("group {}", call.group));
-    const bool is_piece = call.size && is_sized_by_piece(call.collective);
+    const bool is_piece = !is_whole && call.size && is_sized_by_piece(call.collective);
     if (is_piece && group.size > 0) call.size = checked_size(*call.size, group.size);
     const int added = writer_.add(std::move(operation));
     if (is_piece && group.size == 0) writer_.rank().sized_by_piece.push_back(added);
@@ -352,6 +403,12 @@ class Converter {
       throw InputError("its peer {} is not a rank of its group. Correct it", peer);
     }
     call.peer = static_cast<int>(group.ranks.empty() ? peer : member - group.ranks.begin());
+    // What collsim exported keeps its own streams and batches.
+    if (node.number(own::size)) {
+      call.group = writer_.group(group);
+      operation.stream = stream_of(node, "");
+      return writer_.add(std::move(operation));
+    }
     // Messages keep their order only within a tag.
     if (const std::int64_t tag = node.number("comm_tag").value_or(0); tag != 0) {
       const int own = writer_.rank().rank;
@@ -374,6 +431,7 @@ class Converter {
     return writer_.add(std::move(arrival));
   }
 
+  Attributes metadata_;
   std::vector<Node> nodes_;
   std::vector<std::vector<int>> parents_;
   std::vector<int> operation_of_;
@@ -406,7 +464,7 @@ bool recognises(const TraceFile& file) {
 }
 
 Recording read(TraceFile& file) {
-  return located({file.path}, [&] { return Converter(file, read_nodes(file.bytes)).convert(); });
+  return located({file.path}, [&] { return Converter(file, read_graph(file.bytes)).convert(); });
 }
 
 }  // namespace

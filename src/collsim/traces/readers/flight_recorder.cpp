@@ -7,9 +7,11 @@
 #include "collsim/core/json_reader.hpp"
 #include "collsim/core/numerals.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/traces/matching/splits.hpp"
 #include "collsim/traces/readers/formats.hpp"
 #include "collsim/traces/readers/pickle.hpp"
 #include "collsim/traces/readers/rank_writer.hpp"
+#include "collsim/traces/readers/torch_call.hpp"
 
 namespace collsim::traces {
 namespace flight_recorder_reader {
@@ -32,6 +34,7 @@ DataType data_type_of(std::string_view name) {
 struct Tensors {
   Bytes bytes = 0;
   DataType type = DataType::float32;
+  std::vector<Bytes> each;
 };
 
 /// `side` is "input" or "output". Early versions record no types.
@@ -47,17 +50,10 @@ std::optional<Tensors> tensors_of(const JsonValue& entry, const std::string& sid
     tensors.type = types[index++].as(data_type_of);
     Bytes bytes = size_of(tensors.type);
     for (const JsonValue& extent : shape.items()) bytes = read_size(extent, bytes);
-    tensors.bytes += bytes;
+    tensors.bytes += tensors.each.emplace_back(bytes);
     if (tensors.bytes > largest_size) shape.fail("the tensors are too large. Correct their sizes");
   }
   return tensors;
-}
-
-/// From such as "_reduce_scatter_base" or "allreduce_coalesced".
-std::optional<Operation> operation_of(std::string name) {
-  static const RE2 variant("(?:_into_tensor|_tensor|_base|_single|_oop|_coalesced)+$");
-  RE2::Replace(&name, variant, "");
-  return operation_named(name.ends_with("barrier") ? "barrier" : name);
 }
 
 class Dump {
@@ -78,7 +74,7 @@ class Dump {
 
   Recording take() {
     if (writer_.rank().program.operations.empty()) {
-      ++recording_.notes["dumps without a call, whose ranks count as not recorded"];
+      ++recording_.notes[std::string(idle_rank_note)];
     } else {
       writer_.fit_rank_to_groups(recording_);
       recording_.ranks.push_back(std::move(writer_.rank()));
@@ -123,36 +119,42 @@ class Dump {
   }
 
   void read_entry(const JsonValue& entry) {
-    static const RE2 call_name(R"((?:nccl|rccl):(\w+)(?: \d+(?:->|<-)(\d+))?)");
+    static const RE2 call_name(R"([\w-]+:(\w+)(?: \d+(?:->|<-)(\d+))?)");
     const JsonValue written = entry.at("profiling_name");
     std::string name;
     std::string peer;
-    const bool is_nccl = RE2::FullMatch(written.text(), call_name, &name, &peer);
+    const bool is_on_gpu = names_gpu_backend(written.text()) &&
+                           RE2::FullMatch(written.text(), call_name, &name, &peer);
     // It closes a batch, whose calls have entries of their own.
     if (name == "coalesced") return;
-    auto operation = is_nccl ? operation_of(name) : std::nullopt;
-    if (!operation || (is_pairwise(*operation) && peer.empty())) {
+    const auto named = is_on_gpu ? torch_call_named(name) : std::nullopt;
+    if (!named || (named->is_pairwise() && peer.empty())) {
       ++recording_.notes[fmt::format("entries of {}, left out", quote(written.text()))];
       return;
     }
+    Operation operation{.kind = named->kind, .communication = {.collective = named->collective}};
     const RecordedGroup group = group_of(entry);
-    Communication& call = operation->communication;
+    Communication& call = operation.communication;
     call.group = writer_.group(group);
     if (const auto duration = entry.find("duration_ms")) {
-      operation->duration = read_time(*duration, millisecond);
+      operation.duration = read_time(*duration, millisecond);
     }
-    set_size(entry, *operation);
-    if (is_pairwise(*operation)) {
+    set_size(entry, named->is_uneven, operation);
+    if (is_pairwise(operation)) {
       call.peer = written.as([&](std::string_view /*whole*/) {
         return parse_count(peer, "the peer", 0,
                            (group.size > 0 ? group.size : most_trace_ranks) - 1);
       });
     }
-    operation->stream = is_pairwise(*operation) ? writer_.peer_stream(*operation)
-                                                : writer_.stream("group " + group.name);
-    operation->after = {add_enqueue(entry)};
-    const int added = writer_.add(*operation);
-    if (is_pairwise(*operation)) return;
+    operation.stream = is_pairwise(operation) ? writer_.peer_stream(operation)
+                                              : writer_.stream("group " + group.name);
+    operation.after = {add_enqueue(entry)};
+    const int added = writer_.add(operation);
+    if (is_pairwise(operation)) return;
+    if (call.collective == Collective::alltoall && call.size) {
+      const auto output = tensors_of(entry, "output");
+      if (output && output->each.size() == 1) writer_.rank().received[added] = output->bytes;
+    }
     for (const std::string_view key : {"seq_id", "collective_seq_id"}) {
       if (const auto number = entry.find(key)) {
         writer_.rank().sequences[added] = read_integer(*number, 0);
@@ -162,7 +164,7 @@ class Dump {
 
   /// Of the two sides, the one with all ranks' pieces is the larger. Only a root has it in a gather
   /// or scatter, and an all-to-all counts what is sent.
-  void set_size(const JsonValue& entry, Operation& operation) {
+  void set_size(const JsonValue& entry, bool is_uneven, Operation& operation) {
     Communication& call = operation.communication;
     const auto input = tensors_of(entry, "input");
     recording_.records[record_name(operation)].add(
@@ -173,9 +175,15 @@ class Dump {
     const int members = writer_.rank().groups[call.group].size;
     call.data_type = own.type;
     call.size = own.bytes;
-    if (!has_pieces(call.collective) || call.collective == Collective::alltoall) return;
+    if (call.collective == Collective::alltoall) {
+      call.splits = splits_in_proportion(input->each, input->bytes);
+      return;
+    }
+    if (!has_pieces(call.collective)) return;
     call.size = std::max(input->bytes, output.bytes);
-    if (members == 0 || call.collective == Collective::reduce_scatter) return;
+    const bool shows_whole = call.collective == Collective::all_gather &&
+                             (is_uneven || (output.bytes > 0 && output.bytes != input->bytes));
+    if (members == 0 || shows_whole || call.collective == Collective::reduce_scatter) return;
     try {
       call.size = checked_size(own.bytes, members);
     } catch (const InputError& error) {

@@ -23,7 +23,8 @@ Recording read_kineto(TraceFile& file) {
   recording.world_size = events.world_size;
   if (!events.nccl_version.empty()) recording.library = "nccl@" + events.nccl_version;
   recording.notes.insert(events.notes.begin(), events.notes.end());
-  if (events.work.empty()) ++recording.notes["files without GPU activity, and so without calls"];
+  recording.lacks_device = events.work.empty();
+  if (recording.lacks_device) ++recording.notes["files without GPU activity, and so without calls"];
   if (events.waits.empty() && events.streams.size() > 1) {
     ++recording.notes["files without cuda_sync events, whose waits between streams are inferred"];
   }

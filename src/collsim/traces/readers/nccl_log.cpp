@@ -201,7 +201,7 @@ class Assembler {
 };
 
 bool recognises(const TraceFile& file) {
-  static const RE2 call(R"( NCCL INFO (?:\w+: opCount |(?:\w+: )?\d+ Bytes -> Algo ))");
+  static const RE2 call(R"( NCCL INFO (?:\w+: opCount |(?:\w+(?: \[[\w ]+\])?: )?\d+ Bytes -> ))");
   return contains(file.head(), " NCCL INFO ") && RE2::PartialMatch(file.head(), call);
 }
 

@@ -132,7 +132,7 @@ class Scanner {
     static const RE2 version(R"(^NCCL version (\d+\.\d+\.\d+)\+)");
     if (contains(message.text, ": opCount ")) {
       read_call(message);
-    } else if (contains(message.text, " Bytes -> Algo ")) {
+    } else if (contains(message.text, " Bytes -> ")) {
       read_tuning(message);
     } else if (message.process && contains(message.text, " cudaDev ")) {
       read_communicator(message);
@@ -244,7 +244,9 @@ class Scanner {
   }
 
   void read_tuning(const Message& message) {
-    static const RE2 line(R"(^(?:(\w+): )?(\d+) Bytes -> Algo (\w+) proto )");
+    // Symmetric kernels and copy engines name themselves in brackets, and have no algorithm.
+    static const RE2 line(
+        R"(^(?:(\w+)(?: \[[\w ]+\])?: )?(\d+) Bytes -> (?:Algo (\w+) proto |Kernel |cudaMemcpy|RMA ))");
     std::string name;
     std::string bytes;
     std::string algorithm;

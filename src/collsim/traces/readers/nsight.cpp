@@ -9,6 +9,7 @@
 #include "collsim/traces/readers/formats.hpp"
 #include "collsim/traces/readers/nsight_tables.hpp"
 #include "collsim/traces/readers/rank_writer.hpp"
+#include "collsim/traces/readers/torch_call.hpp"
 
 namespace collsim::traces {
 namespace nsight_reader {
@@ -44,7 +45,7 @@ Batches batches_of(const std::vector<Range>& ranges) {
       depth = 0;
       all_to_all = nullptr;
     }
-    if (range.name.starts_with("nccl:all_to_all")) all_to_all = &range;
+    if (names_gpu_backend(range.name) && contains(range.name, ":all_to_all")) all_to_all = &range;
     const bool is_call = operation_of(range).has_value();
     if (depth == 0 && (is_call || range.name == "ncclGroupStart")) {
       open = &batches[{range.thread, range.start}];

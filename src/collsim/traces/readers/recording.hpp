@@ -7,6 +7,10 @@
 
 namespace collsim::traces {
 
+/// A dump that was read whole, and shows that its rank had no call under way.
+inline constexpr std::string_view idle_rank_note =
+    "dumps without a call, whose ranks count as not recorded";
+
 /// A communicator, as one rank's file knows it.
 struct RecordedGroup {
   std::string name;        ///< the same in every member's file; empty if it is unknown
@@ -26,6 +30,8 @@ struct RecordedRank {
   std::map<int, std::int64_t> sequences;
   /// The operations whose size is one rank's piece, since the file does not give the group's size.
   std::vector<int> sized_by_piece;
+  /// By operation: what it received, in an all-to-all whose splits are not recorded.
+  std::map<int, Bytes> received;
 };
 
 /// A file's own records of one kind of call, with sizes in the format's own convention.
@@ -49,6 +55,8 @@ struct Recording {
   bool is_unfinished = false;
   /// Sizes were worked out from each rank's traffic: members that differ take the largest.
   bool has_inferred_sizes = false;
+  /// It holds the host's time, but nothing of what the GPU did.
+  bool lacks_device = false;
   std::vector<RecordedRank> ranks;
   /// In place of `ranks`, for a format that describes the whole job by itself.
   std::optional<Trace> whole;

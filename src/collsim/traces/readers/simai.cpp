@@ -5,7 +5,10 @@
 #include <numeric>
 #include <set>
 
+#include <re2/re2.h>
+
 #include "collsim/core/text.hpp"
+#include "collsim/traces/job_size.hpp"
 #include "collsim/traces/readers/formats.hpp"
 #include "collsim/traces/readers/megatron_groups.hpp"
 #include "collsim/traces/readers/record_values.hpp"
@@ -21,6 +24,18 @@ constexpr int most_layers = 1'000'000;
 
 bool names_tensor_key(std::string_view text) {
   return contains(lower(text), lower(tensor_key));
+}
+
+/// The first word of a workload that has no tensor-parallel groups: every call spans all ranks.
+const std::string plain_policies =
+    "MICRO|DATA|MODEL|DISTRIBUTED_INFERENCE|HYBRID_DLRM(?:_ENHANCED)?";
+/// These divide the ranks by the dimensions of ASTRA-sim's network.
+const std::string network_policies = "HYBRID_(?:DATA_MODEL|MODEL_DATA|CUSTOMIZED)";
+
+bool is_header(std::string_view line) {
+  static const RE2 policy("(?i)^\\s*(?:" + plain_policies + "|" + network_policies +
+                          R"()(?:\s*$|\s+\d|\s+\w+:))");
+  return names_tensor_key(line) || RE2::PartialMatch(line, policy);
 }
 
 struct Phase {
@@ -40,6 +55,8 @@ struct Layer {
 class Header {
  public:
   explicit Header(std::string_view line) : words_(split(line, " \t:")) {}
+
+  std::string policy() const { return upper(words_.front()); }
 
   std::optional<int> count(std::string_view key) const {
     const Words values = after(key);
@@ -76,6 +93,7 @@ class Workload {
   Workload(const Header& header, Recording& recording)
       : recording_(recording),
         trace_(recording.whole.emplace()),
+        policy_(header.count(tensor_key) ? "" : header.policy()),
         groups_(groups_of(header)),
         checkpoints_(header.layers("checkpoints")),
         recomputing_(header.layers("checkpoint_initiates")) {}
@@ -102,7 +120,16 @@ class Workload {
     program.ranks.resize(trace_.ranks);
     std::iota(program.ranks.begin(), program.ranks.end(), 0);
     program.streams = {{"compute"}, {"weight gradients"}};
+    if (policy_ == "MICRO") {
+      for (const Layer& layer : layers_) {
+        for (const Phase& phase : {layer.forward, layer.input_gradient, layer.weight_gradient}) {
+          if (phase.call) program.operations.emplace_back(*phase.call).name = layer.name;
+        }
+      }
+      return;
+    }
     for (const Layer& layer : layers_) add(layer, layer.forward, 0);
+    if (policy_ == "DISTRIBUTED_INFERENCE") return;
     for (int i = layers() - 1; i >= 0; --i) {
       if (recomputing_.contains(i)) recompute_up_to(i);
       add(layers_[i], layers_[i].input_gradient, 0);
@@ -113,12 +140,19 @@ class Workload {
  private:
   MegatronGroups groups_of(const Header& header) {
     const auto tp = header.count(tensor_key);
-    if (!tp) throw InputError("the header gives no {}. Add it", tensor_key);
+    const auto all = header.count("all_gpus");
+    if (!tp && RE2::FullMatch(policy_, plain_policies)) {
+      constexpr int usual_node = 8;
+      if (!all) recording_.notes[std::string(any_size_note)] = 1;
+      return {trace_, 1, all.value_or(usual_node), 1, 1};
+    }
+    if (!tp)
+      throw InputError("the header gives no {}, so the groups are unknown. Add it", tensor_key);
     const int pp = header.count("pp").value_or(1);
     const int ep = header.count("ep").value_or(1);
     const std::int64_t replica = std::int64_t{*tp} * pp;
-    const auto all = header.count("all_gpus");
-    if (!all) {
+    if (!all && pp == 1) recording_.notes[std::string(any_size_note)] = 1;
+    if (!all && pp > 1) {
       ++recording_.notes["workloads without all_gpus, taken to have one replica of the model"];
     }
     if (all && *all % replica != 0) {
@@ -128,13 +162,18 @@ class Workload {
     if (pp > 1) {
       ++recording_.notes["pipelines whose sends and bubble the workload does not list, left out"];
     }
-    return {trace_, *tp, all ? static_cast<int>(*all / replica) : ep, pp, ep};
+    MegatronGroups groups(trace_, *tp, all ? static_cast<int>(*all / replica) : ep, pp, ep);
+    // `fill_ranks` finds the shape of a replica in these.
+    if (!all && *tp > 1) groups.group(Parallelism::tp);
+    if (!all && ep > 1) groups.group(Parallelism::ep);
+    return groups;
   }
 
   Phase phase_of(std::span<const std::string_view> words, Parallelism role) {
     Phase phase{nanoseconds_in(words[0])};
     std::string name = upper(words[1]);
     if (name == "NONE") return phase;
+    if (!policy_.empty()) role = Parallelism::dp;
     for (const auto& [suffix, experts] :
          {std::pair("_DP_EP", Parallelism::ep_dp), {"_EP", Parallelism::ep}}) {
       if (!name.ends_with(suffix)) continue;
@@ -175,6 +214,7 @@ class Workload {
 
   Recording& recording_;
   Trace& trace_;
+  std::string policy_;  ///< empty if there are tensor-parallel groups
   MegatronGroups groups_;
   std::set<int> checkpoints_;
   std::set<int> recomputing_;
@@ -192,7 +232,7 @@ Recording read(TraceFile& file) {
     if (words.empty() || words.front().starts_with('#')) continue;
     located(where, [&] {
       if (!workload) {
-        if (names_tensor_key(line)) workload.emplace(Header(line), recording);
+        if (is_header(line)) workload.emplace(Header(line), recording);
       } else if (!stated) {
         stated = parse_count(line, "the number of layers", 1, most_layers);
       } else {
@@ -203,7 +243,8 @@ Recording read(TraceFile& file) {
   located(where, [&] {
     if (!stated) {
       throw InputError(
-          "not a SimAI workload. Start it with a line that gives {}, and one with the number of "
+          "not a SimAI workload. Start it with a line that gives {} or MICRO, and one with the "
+          "number of "
           "layers",
           tensor_key);
     }
@@ -218,7 +259,11 @@ Recording read(TraceFile& file) {
 }
 
 bool recognises(const TraceFile& file) {
-  return names_tensor_key(file.head().substr(0, KiB));
+  static const RE2 start("(?im)^[ \\t]*(?:" + plain_policies + "|" + network_policies +
+                             R"()\b.*\s+\d+\s+\S+\s+-?\d+\s+[\d.]+\s+[a-z])",
+                         RE2::Latin1);
+  const std::string_view head = file.head().substr(0, KiB);
+  return names_tensor_key(head) || RE2::PartialMatch(head, start);
 }
 
 }  // namespace

@@ -1,30 +1,21 @@
 #include "collsim/traces/readers/torch_call.hpp"
 
 #include <algorithm>
-#include <cmath>
+
+#include <re2/re2.h>
 
 #include "collsim/core/text.hpp"
+#include "collsim/traces/matching/splits.hpp"
 
 namespace collsim::traces {
 namespace {
 
-/// Shares `size` out as the rows are. None if that is evenly.
-std::vector<Bytes> bytes_by_rows(const std::vector<std::int64_t>& rows, Bytes size) {
-  if (rows.empty() || std::ranges::min(rows) < 0 ||
-      std::ranges::min(rows) == std::ranges::max(rows)) {
-    return {};
-  }
-  double total = 0;
-  for (const std::int64_t count : rows) total += static_cast<double>(count);
-  std::vector<Bytes> splits;
-  double passed = 0;
-  Bytes shared = 0;
-  for (const std::int64_t count : rows) {
-    passed += static_cast<double>(count);
-    const Bytes reached = std::llround(passed / total * static_cast<double>(size));
-    splits.push_back(reached - std::exchange(shared, reached));
-  }
-  return splits;
+/// The whole buffer of an all-gather, if both of its sides show it. The sides are swapped in the
+/// profiles of nccl2 and torchcomms, and the members' pieces may differ.
+std::optional<Bytes> gathered_size(const TorchCall& call) {
+  if (call.collective != Collective::all_gather || !call.input || !call.output) return std::nullopt;
+  if (!call.is_uneven && (*call.output == 0 || *call.output == *call.input)) return std::nullopt;
+  return std::max(*call.input, *call.output);
 }
 
 int index_of_torch_group(const RecordedGroup& group, std::vector<RecordedGroup>& groups) {
@@ -45,10 +36,18 @@ std::optional<TorchCall> torch_call_named(std::string_view name) {
   // Longer names come before those that they hold.
   for (const Collective collective :
        {reduce_scatter, all_reduce, all_gather, alltoall, broadcast, reduce, gather, scatter}) {
-    if (contains(key, folded(name_of(collective)))) return TorchCall{.collective = collective};
+    if (contains(key, folded(name_of(collective)))) {
+      return TorchCall{.collective = collective,
+                       .is_uneven = contains(key, folded(name_of(collective)) + "v")};
+    }
   }
   if (contains(key, "send") == contains(key, "recv")) return std::nullopt;
   return TorchCall{.kind = contains(key, "send") ? OperationKind::send : OperationKind::receive};
+}
+
+bool names_gpu_backend(std::string_view name) {
+  static const RE2 backend(R"((?i)^[a-z]ccl[\w-]*:)");
+  return RE2::PartialMatch(name, backend);
 }
 
 std::optional<DataType> torch_data_type(std::string_view name) {
@@ -115,7 +114,8 @@ void add_torch_call(const TorchCall& call, Operation operation, Recording& recor
   const bool is_scatter = is_collective && call.collective == Collective::scatter;
   const bool gathers = is_collective && (call.collective == Collective::all_gather ||
                                          call.collective == Collective::gather);
-  if (is_scatter || gathers) rank.sized_by_piece.push_back(index);
+  const std::optional<Bytes> gathered = gathers ? gathered_size(call) : std::nullopt;
+  if (is_scatter || (gathers && !gathered)) rank.sized_by_piece.push_back(index);
   if (call.sequence && !call.is_pairwise()) rank.sequences[index] = *call.sequence;
   operation.kind = call.kind;
   Communication& communication = operation.communication;
@@ -125,10 +125,13 @@ void add_torch_call(const TorchCall& call, Operation operation, Recording& recor
   communication.peer = call.peer.value_or(0);
   if (call.kind != OperationKind::barrier) {
     communication.size = is_scatter ? call.output : call.input;
+    if (gathered) communication.size = gathered;
     if (!communication.size) ++recording.notes["calls whose size is not recorded"];
   }
   if (is_collective && call.collective == Collective::alltoall && call.input) {
-    communication.splits = bytes_by_rows(call.splits, *call.input);
+    communication.splits = splits_in_proportion(call.splits, *call.input);
+    // nccl2 and torchcomms give one split, which is the whole tensor.
+    if (call.splits.size() < 2 && call.output) rank.received[index] = *call.output;
   }
   if (call.group.size == 0) ++recording.notes["calls that name no group, taken to span all ranks"];
   recording.records[record_name(operation)].add(

@@ -11,6 +11,7 @@ namespace collsim::traces {
 struct TorchCall {
   OperationKind kind = OperationKind::collective;
   Collective collective = Collective::all_reduce;
+  bool is_uneven = false;  ///< as all_gather_v is
   std::optional<Bytes> input;
   std::optional<Bytes> output;
   DataType data_type = DataType::float32;
@@ -24,6 +25,10 @@ struct TorchCall {
 
 /// The call that a name such as `_allgather_base` or `nccl:all_to_all` stands for, if any.
 std::optional<TorchCall> torch_call_named(std::string_view name);
+
+/// Whether a name such as `nccl:all_reduce` is of a library for GPUs: also nccl2, nccl-lazy, ncclx
+/// and rcclx, but not gloo or mpi.
+bool names_gpu_backend(std::string_view name);
 
 /// A type of the same width, from PyTorch's or C's name: `BFloat16`, `long int`, `c10::Half`.
 std::optional<DataType> torch_data_type(std::string_view name);

@@ -208,8 +208,8 @@ class EventReader {
       const Span known = events_.steps.value_or(step);
       events_.steps = {std::min(step.start, known.start), std::max(step.end, known.end)};
       events_.step_thread = thread_of(event);
-    } else if (name == "record_param_comms" || name.starts_with("nccl:")) {
-      const bool is_annotation = name.starts_with("nccl:");
+    } else if (name == "record_param_comms" || names_gpu_backend(name)) {
+      const bool is_annotation = name != "record_param_comms";
       if (auto call = is_annotation ? annotated_call(name, args) : stated_call(args)) {
         events_.spans.push_back(
             {span_of(event), thread_of(event), is_annotation, std::move(*call)});
