@@ -228,9 +228,9 @@ TEST(Hccl, RefusesWhatItCannotRun) {
               RefusesWith("only on Ascend"));
 }
 
-TEST(Hccl, WarnsOfSettingsThatAreNotModelled) {
-  EXPECT_THAT(warnings_of(ascend(1, 8, with("HCCL_OP_EXPANSION_MODE", "AIV"))),
-              ElementsAre(HasSubstr("HCCL_OP_EXPANSION_MODE")));
+TEST(Hccl, RefusesSettingsThatAreNotModelled) {
+  EXPECT_THAT([&] { warnings_of(ascend(1, 8, with("HCCL_OP_EXPANSION_MODE", "AIV"))); },
+              RefusesWith("HCCL_OP_EXPANSION_MODE", "not modelled"));
   EXPECT_THAT(warnings_of(ascend(1, 8, with("HCCL_CONNECT_TIMEOUT", "600"))), ElementsAre());
 }
 

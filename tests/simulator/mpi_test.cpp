@@ -169,9 +169,10 @@ TEST(Mpi, RefusesWhatItCannotRun) {
 TEST(Mpi, WarnsOfWhatIsNotModelled) {
   System system = hosts(2, 1);
   EXPECT_THAT(warnings_of(system), ElementsAre());
-  system.library.settings["OMPI_MCA_pml"] = "ucx";
   set_hardware(system.topology, "nic.model", "infiniband");
-  EXPECT_THAT(warnings_of(system), ElementsAre(HasSubstr("OMPI_MCA_pml"), HasSubstr("RDMA")));
+  EXPECT_THAT(warnings_of(system), ElementsAre(HasSubstr("RDMA")));
+  system.library.settings["OMPI_MCA_pml"] = "ucx";
+  EXPECT_THAT([&] { warnings_of(system); }, RefusesWith("OMPI_MCA_pml"));
 }
 
 TEST(Mpi, ACpusRanksBecomeCores) {

@@ -53,7 +53,7 @@ TEST(Drift, GrowsWithTheRootOfAnNvlinksBusyTimeUnlessAnotherLinkHidesIt) {
     while (cluster.kind_of(link) != kind) ++link;
     const Demand demand{link, cluster.capacities()[link] * time * 1e-6};
     loads.add({&demand, 1}, 1);
-    return in_microseconds(drift_of_channels(loads, cluster, microseconds(10)));
+    return in_microseconds(with_drift(microseconds(time), loads, cluster, microseconds(10))) - time;
   };
   EXPECT_NEAR(keep_busy(LinkKind::nvlink, 990), 90, 1e-6);  // sqrt(10 x 1000) - 10
   EXPECT_NEAR(keep_busy(LinkKind::pcie, 1050), 30, 1e-6);

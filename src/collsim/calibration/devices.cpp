@@ -19,7 +19,8 @@ struct TopologyGpus {
   bool has_scale_up_links = false;
 };
 
-TopologyGpus gpus_of(const Topology& topology) {
+TopologyGpus gpus_of(const Setup& setup) {
+  const Topology& topology = setup.topology;
   TopologyGpus gpus;
   for (const NodeType& type : topology.node_types) {
     for (const Device& device : type.devices) {
@@ -28,7 +29,8 @@ TopologyGpus gpus_of(const Topology& topology) {
     }
     if (std::ranges::any_of(type.links, is_scale_up, &Link::kind)) gpus.has_scale_up_links = true;
   }
-  for (const std::string* text : {&topology.description, &topology.name}) {
+  for (const std::string* text :
+       {setup.gpu_name.empty() ? &topology.description : &setup.gpu_name, &topology.name}) {
     const std::optional<GpuProduct> product = find_gpu(*text);
     if (product && !product->name.empty() && gpus.architectures.contains(product->architecture))
       gpus.products.push_back(product->name);
@@ -55,9 +57,9 @@ std::string stand_in_for(const std::string& device, const TopologyGpus& gpus) {
 
 }  // namespace
 
-std::optional<DeviceMismatch> mismatch_of(const Run& run, const Topology& topology) {
+std::optional<DeviceMismatch> mismatch_of(const Run& run, const Setup& setup) {
   if (run.device.empty()) return std::nullopt;
-  const TopologyGpus gpus = gpus_of(topology);
+  const TopologyGpus gpus = gpus_of(setup);
   std::vector<std::string> devices{run.device};
   devices.insert(devices.end(), run.other_devices.begin(), run.other_devices.end());
   for (const std::string& device : devices) {
@@ -65,7 +67,7 @@ std::optional<DeviceMismatch> mismatch_of(const Run& run, const Topology& topolo
     if (stand_in.empty()) continue;
     return DeviceMismatch{run.where.file,
                           fmt::format("the run was on {}, but the topology {} has {}", device,
-                                      quote(topology.name), printable(stand_in)),
+                                      quote(setup.topology.name), printable(stand_in)),
                           gpus.products.empty()};
   }
   return std::nullopt;

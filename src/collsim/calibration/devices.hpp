@@ -1,6 +1,7 @@
 #pragma once
 
 #include "collsim/calibration/measurement.hpp"
+#include "collsim/calibration/setup.hpp"
 #include "collsim/topology/topology.hpp"
 
 namespace collsim {
@@ -17,8 +18,9 @@ inline constexpr std::string_view mismatch_remedy =
     "Give the machine's own --topology, or correct this one with --set gpu.model=NAME and its "
     "links";
 
-/// Nothing if the run names no device that is known. The topology's product is the one in its
-/// description or name; without one, only the architectures are compared.
-std::optional<DeviceMismatch> mismatch_of(const Run& run, const Topology& topology);
+/// Nothing if the run names no device that is known. The topology's product is the one that the
+/// user named, or else the one in its description or name; without one, only the architectures are
+/// compared.
+std::optional<DeviceMismatch> mismatch_of(const Run& run, const Setup& setup);
 
 }  // namespace collsim

@@ -39,8 +39,8 @@ ProbeMenu::ProbeMenu(replay::JobShape job, const Setup& setup, Warnings& warning
   setup_.library.library = job_.library;
   if (job_.backend == replay::BackendKind::mpi) {
     setup_.library.algorithm.clear();
-    std::erase_if(setup_.library.settings,
-                  [](const auto& setting) { return contains(setting.first, "_COLL_TUNED_"); });
+    // The fit takes in what its other settings do.
+    setup_.library.settings.clear();
   }
 }
 

@@ -1,7 +1,6 @@
 #include "collsim/calibration/read_runs.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
 #include <set>
 
@@ -11,6 +10,7 @@
 #include "collsim/calibration/read_measurements.hpp"
 #include "collsim/calibration/setup.hpp"
 #include "collsim/core/file_kind.hpp"
+#include "collsim/core/paths.hpp"
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 
@@ -26,25 +26,7 @@ struct InputFile {
   bool is_text = true;
 };
 
-/// Without hidden ones, and with rack2 before rack10.
-std::vector<std::string> visible_files_in(const std::string& folder) try {
-  constexpr std::size_t most_files = 100'000;
-  std::vector<std::string> files;
-  std::filesystem::recursive_directory_iterator walk(folder);
-  for (const std::filesystem::directory_entry& entry : walk) {
-    const bool is_hidden = entry.path().filename().string().starts_with('.');
-    if (is_hidden) walk.disable_recursion_pending();
-    if (std::error_code broken; !is_hidden && entry.is_regular_file(broken))
-      files.push_back(entry.path());
-    if (files.size() > most_files)
-      throw InputError("{}: holds over {} files. Give the logs' own folder", folder, most_files);
-  }
-  std::ranges::sort(
-      files, [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
-  return files;
-} catch (const std::filesystem::filesystem_error& error) {
-  throw InputError("{}: cannot be listed ({}). Check the path", folder, error.code().message());
-}
+constexpr std::size_t most_logs = 100'000;
 
 std::vector<InputFile> list_inputs(std::span<const std::string> paths) {
   std::vector<InputFile> inputs;
@@ -52,7 +34,7 @@ std::vector<InputFile> list_inputs(std::span<const std::string> paths) {
   for (const std::string& path : paths) {
     std::error_code absent;
     const bool is_folder = std::filesystem::is_directory(path, absent);
-    for (const std::string& file : is_folder ? visible_files_in(path) : std::vector{path}) {
+    for (const std::string& file : is_folder ? files_below(path, most_logs) : std::vector{path}) {
       if (seen.insert(file).second) inputs.push_back({file, !is_folder});
     }
   }
@@ -189,7 +171,7 @@ std::vector<Run> read_runs(std::span<const std::string> paths, std::string_view 
 
 std::vector<std::string> nccl_tests_logs_in(const std::string& folder) {
   static const RE2 log_name(R"(.*\.(?:log|out|txt))");
-  std::vector<std::string> logs = visible_files_in(folder);
+  std::vector<std::string> logs = files_below(folder, most_logs);
   std::erase_if(logs, [](const std::string& path) {
     try {
       return !RE2::FullMatch(path, log_name) ||

@@ -143,8 +143,7 @@ Batch place_batch(std::vector<Run> runs, const Setup& setup, FailedRuns failed,
   for (Run& run : runs) {
     if (files.insert(run.where.file).second) batch.files.push_back(run.where.file);
     if (batch.mismatches.empty() || batch.mismatches.back().file != run.where.file) {
-      if (auto mismatch = mismatch_of(run, setup.topology))
-        batch.mismatches.push_back(std::move(*mismatch));
+      if (auto mismatch = mismatch_of(run, setup)) batch.mismatches.push_back(std::move(*mismatch));
     }
     if (run.failure && failed == FailedRuns::left_out) continue;
     if (!run.unmodelled.empty()) {

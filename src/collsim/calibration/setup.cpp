@@ -96,6 +96,7 @@ void Setup::set(std::string_view assignment) {
     const DeviceKind kind = name == "gpu.model" ? DeviceKind::gpu : DeviceKind::nic;
     if (!is_known_model(kind, value) && !profiled_parts.contains(lower(value)))
       throw unknown_model(kind, value);
+    if (kind == DeviceKind::gpu) gpu_name = value;
   }
   const Fabric before = topology.fabric;
   set_hardware(topology, key, value);

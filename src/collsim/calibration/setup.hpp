@@ -27,6 +27,8 @@ struct Setup {
   std::vector<Neighbour> neighbours;
   /// Models that the user's profile has values for, which makes their names known.
   std::set<std::string> profiled_parts;
+  /// The GPU as the user named it. The topology keeps only its architecture.
+  std::string gpu_name;
   /// The keys of the fabric that set() has changed.
   std::set<std::string> fabric_keys;
 

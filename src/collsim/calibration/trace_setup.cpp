@@ -1,7 +1,10 @@
 #include "collsim/calibration/trace_setup.hpp"
 
+#include <algorithm>
+
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
+#include "collsim/traces/job_size.hpp"
 
 namespace collsim {
 namespace {
@@ -22,6 +25,18 @@ std::string library_of_trace(const Trace& trace, const Topology& topology, Warni
 }
 
 }  // namespace
+
+void fill_system(Trace& trace, const Setup& setup, Warnings& warnings) {
+  if (std::ranges::count(trace.notes, any_size_note) == 0) return;
+  const Topology topology = setup.system().topology;
+  fill_ranks(trace, setup.gpus_per_node > 0
+                        ? std::int64_t{setup.gpus_per_node} * topology.node_count()
+                        : topology.gpu_count());
+  if (std::ranges::count(trace.notes, any_size_note) > 0) return;
+  std::ranges::replace(
+      warnings, std::string(any_size_note),
+      fmt::format("the workload states no number of ranks, so it runs on all {}", trace.ranks));
+}
 
 System system_for_trace(const Setup& setup, const Trace& trace, int ranks, Warnings& warnings) {
   if (!setup.split.empty()) throw InputError("a trace has its own groups. Drop --split");

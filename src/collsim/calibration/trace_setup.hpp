@@ -12,4 +12,8 @@ System system_for_trace(const Setup& setup, const Trace& trace, int ranks, Warni
 Step simulate_step(const Trace& trace, const Setup& setup, const Profile& profile,
                    const StepOptions& options, Warnings& warnings);
 
+/// Spreads a workload that states no number of ranks over the system. Other traces stay as they
+/// are.
+void fill_system(Trace& trace, const Setup& setup, Warnings& warnings);
+
 }  // namespace collsim

@@ -60,20 +60,24 @@ Setup setup_from(const Arguments& arguments, Warnings& warnings) {
               .collective = named(arguments.collective, collective_names()),
               .data_type = named(arguments.data_type, data_type_names())};
   if (!arguments.profile.empty()) {
-    const std::string library = own_profile(arguments).library;
-    if (!library.empty()) setup.topology.library = library;
+    const Profile own = own_profile(arguments);
+    if (!own.library.empty()) setup.topology.library = own.library;
+    setup.profiled_parts = parts_in(own);
   }
   for (const std::string& assignment : arguments.settings) setup.set(assignment);
   for (const std::string& assignment : arguments.degradations) setup.degrade(assignment);
   for (const std::string& link : arguments.failures) setup.fail(link);
   for (const std::string& job : arguments.neighbours) setup.add_neighbour(job);
   if (!arguments.placement.empty()) setup.place(arguments.placement);
+  // A sweep may yet vary what a key needs.
+  if (arguments.name != "sweep") setup.check_fabric_keys();
   return setup;
 }
 
 Profile profile_from(const Arguments& arguments, const Topology& topology, Warnings& warnings) {
+  const Profile own = arguments.profile.empty() ? Profile() : own_profile(arguments);
+  warn_of_unknown_parts(own, topology, warnings);
   if (arguments.profile.empty()) return shipped_profile();
-  const Profile own = own_profile(arguments);
   located({arguments.profile}, [&] { check_profile_suits(own, topology, warnings); });
   return shipped_profile().overlaid_with(own);
 }

@@ -130,7 +130,7 @@ Outcome tune_library(const Arguments& arguments, Warnings& warnings) {
 Outcome sensitivity(const Arguments& arguments, Warnings& warnings) {
   if (!arguments.timeline.empty()) throw InputError("--timeline excludes --sensitivity. Drop one");
   const Setup setup = setup_from(arguments, warnings);
-  const Workload workload = workload_from(arguments, setup, warnings);
+  const Workload workload = sized_for(setup, workload_from(arguments, setup, warnings), warnings);
   const System system = system_for(setup, workload, warnings);
   const Profile profile = profile_from(arguments, setup.topology, warnings);
   const auto items = find_sensitivity(system, workload, profile, warnings);

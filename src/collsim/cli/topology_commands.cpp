@@ -29,6 +29,7 @@ System hardware_from(const Arguments& arguments, Warnings& warnings) {
         "{} is a setting of the library, and a topology holds only hardware. Give it to `simulate`",
         setup.library.settings.begin()->first);
   }
+  setup.check_fabric_keys();
   return setup.system();
 }
 

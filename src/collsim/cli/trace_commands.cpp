@@ -11,7 +11,6 @@
 #include "collsim/report/trace_info_report.hpp"
 #include "collsim/traces/chakra_files.hpp"
 #include "collsim/traces/generate/transformer_step.hpp"
-#include "collsim/traces/job_size.hpp"
 #include "collsim/traces/native.hpp"
 #include "collsim/traces/write_chakra.hpp"
 
@@ -88,18 +87,6 @@ TrainingPlan training_plan_from(const Arguments& arguments, Warnings& warnings) 
     plan.peak_flops = to_number(given.peak_teraflops).value_or(0) * 1e12;
   if (!given.efficiency.empty()) plan.efficiency = parse_fraction(given.efficiency);
   return plan;
-}
-
-void fill_system(Trace& trace, const Setup& setup, Warnings& warnings) {
-  if (std::ranges::count(trace.notes, any_size_note) == 0) return;
-  const Topology topology = setup.system().topology;
-  fill_ranks(trace, setup.gpus_per_node > 0
-                        ? std::int64_t{setup.gpus_per_node} * topology.node_count()
-                        : topology.gpu_count());
-  if (std::ranges::count(trace.notes, any_size_note) > 0) return;
-  std::ranges::replace(
-      warnings, std::string(any_size_note),
-      fmt::format("the workload states no number of ranks, so it runs on all {}", trace.ranks));
 }
 
 }  // namespace

@@ -129,12 +129,8 @@ void check_flags_suit_traces(const Arguments& arguments) {
                    arguments.collective.empty() ? "--dtype" : "--collective");
 }
 
-Batch batch_from(const Arguments& arguments, Setup setup, FailedRuns failed, Warnings& warnings) {
-  // The product that the user names holds over the one that the topology describes.
-  for (const std::string& assignment : arguments.settings) {
-    const auto [key, value] = halves_of(assignment, "--set gpu.model=h100");
-    if (folded(key) == "gpumodel") setup.topology.description = value;
-  }
+Batch batch_from(const Arguments& arguments, const Setup& setup, FailedRuns failed,
+                 Warnings& warnings) {
   std::vector<std::string> traces = traces_among_files(arguments);
   std::vector<std::string> others = arguments.files;
   std::erase_if(others,

@@ -27,7 +27,8 @@ StepOptions step_options_from(const Arguments& arguments);
 Trace changed_trace_from(const Arguments& arguments, Warnings& warnings);
 
 /// The runs in the measurement files, and the transit in the traces among them.
-Batch batch_from(const Arguments& arguments, Setup setup, FailedRuns failed, Warnings& warnings);
+Batch batch_from(const Arguments& arguments, const Setup& setup, FailedRuns failed,
+                 Warnings& warnings);
 
 /// Refuses the flags that describe a benchmark's rows, where every file is a trace.
 void check_flags_suit_traces(const Arguments& arguments);

@@ -70,6 +70,66 @@ std::vector<Fault> begun_by(Seconds time, std::vector<Fault> faults) {
   return faults;
 }
 
+Prediction run_on_links(const std::deque<Communicator>& groups, const PlannedCall& planned,
+                        const PricingSetting& setting, ProfileView& view, Loads& loads,
+                        bool weightless) {
+  const Call& call = planned.call;
+  const std::vector<Plan>& plans = planned.plans;
+  std::deque<Transport> transports;
+  std::vector<std::unique_ptr<Stream>> streams;
+  std::vector<std::pair<std::size_t, Transport*>> in_chunks;
+  for (const std::size_t g : distinct_groups(groups, plans)) {
+    Transport& transport =
+        transports.emplace_back(groups[g], plans[g].wiring, setting.resources, view, weightless);
+    auto stream = setting.detail == Detail::stream ? make_stream(plans[g].schedule, call, transport)
+                                                   : nullptr;
+    if (stream) {
+      streams.push_back(std::move(stream));
+    } else {
+      in_chunks.emplace_back(g, &transport);
+    }
+  }
+  const bool is_lone = streams.size() == 1 && in_chunks.empty();
+  Engine engine(is_lone ? std::span<const double>() : setting.resources.capacities());
+  std::vector<ActivityId> ends =
+      is_lone ? std::vector{lower_lone_stream(*streams.front(), engine, loads)}
+              : lower_streams(streams, engine, loads);
+  for (const auto& [g, transport] : in_chunks) {
+    const TransferList transfers = expand(plans[g].schedule, call, groups[g].ranks());
+    if (g == in_chunks.front().first)
+      TransferList::check_count(1.0 * transfers.size() * static_cast<double>(in_chunks.size()));
+    ends.push_back(lower_chunks(transfers, *transport, engine, loads));
+  }
+  const Plan& first = plans.front();
+  engine.run([&](ActivityId id) {
+    return fmt::format("step {} of {} {}", id, first.algorithm, name_of(call.collective));
+  });
+
+  Prediction prediction{
+      .startup = startup_time(setting.launch, first, groups.front().gpu_of(0), view),
+      .line_rate_time = line_rate_time(loads, transports, groups.front().cluster()),
+      .algorithm = first.algorithm,
+      .protocol = first.protocol,
+      .channels = first.channels,
+      .chunk = first.chunk,
+      .reason = first.reason,
+      .library_estimate = first.estimate};
+  for (const ActivityId end : ends) {
+    prediction.device_time =
+        std::max(prediction.device_time, prediction.startup + Seconds(engine.finish_time(end)));
+  }
+  if (first.channels_drift) {
+    const double memory =
+        view(Parameter::drift_time, view.part_named(part_name(groups.front().gpu_of(0))));
+    prediction.device_time =
+        prediction.startup + with_drift(prediction.device_time - prediction.startup, loads,
+                                        groups.front().cluster(), Seconds(memory));
+  }
+  prediction.time = prediction.device_time;
+  prediction.events = engine.event_count();
+  return prediction;
+}
+
 }  // namespace
 
 Cluster build_cluster(const System& system) {
@@ -126,6 +186,8 @@ LibraryOptions library_of(const System& system) {
     options.library = system.topology.library;
   }
   if (options.library.empty()) options.library = usual_library(system.topology);
+  if (folded(options.name()) == "mpi" && system.launch != Launch::process)
+    throw InputError("MPI runs a process for each rank, and no CUDA graph. Drop --launch");
   return options;
 }
 
@@ -161,61 +223,21 @@ Plan fitted_to_fabric(Plan plan, const Cluster& cluster) {
   return plan;
 }
 
+/// Channels that start in step get in each other's way, and a slow link can stagger them so that
+/// they end sooner. No real call is in step so exactly, and none gains by a fault.
 Prediction run_on_devices(const std::deque<Communicator>& groups, const PlannedCall& planned,
                           const PricingSetting& setting, ProfileView& view, Loads& loads,
                           bool weightless) {
-  const Call& call = planned.call;
-  const std::vector<Plan>& plans = planned.plans;
-  std::deque<Transport> transports;
-  std::vector<std::unique_ptr<Stream>> streams;
-  std::vector<std::pair<std::size_t, Transport*>> in_chunks;
-  for (const std::size_t g : distinct_groups(groups, plans)) {
-    Transport& transport =
-        transports.emplace_back(groups[g], plans[g].wiring, setting.resources, view, weightless);
-    auto stream = setting.detail == Detail::stream ? make_stream(plans[g].schedule, call, transport)
-                                                   : nullptr;
-    if (stream) {
-      streams.push_back(std::move(stream));
-    } else {
-      in_chunks.emplace_back(g, &transport);
-    }
-  }
-  const bool is_lone = streams.size() == 1 && in_chunks.empty();
-  Engine engine(is_lone ? std::span<const double>() : setting.resources.capacities());
-  std::vector<ActivityId> ends =
-      is_lone ? std::vector{lower_lone_stream(*streams.front(), engine, loads)}
-              : lower_streams(streams, engine, loads);
-  for (const auto& [g, transport] : in_chunks) {
-    const TransferList transfers = expand(plans[g].schedule, call, groups[g].ranks());
-    if (g == in_chunks.front().first)
-      TransferList::check_count(1.0 * transfers.size() * static_cast<double>(in_chunks.size()));
-    ends.push_back(lower_chunks(transfers, *transport, engine, loads));
-  }
-  const Plan& first = plans.front();
-  engine.run([&](ActivityId id) {
-    return fmt::format("step {} of {} {}", id, first.algorithm, name_of(call.collective));
-  });
-
-  Prediction prediction{
-      .startup = startup_time(setting.launch, first, groups.front().gpu_of(0), view),
-      .line_rate_time = line_rate_time(loads, transports, groups.front().cluster()),
-      .algorithm = first.algorithm,
-      .protocol = first.protocol,
-      .channels = first.channels,
-      .chunk = first.chunk,
-      .reason = first.reason,
-      .library_estimate = first.estimate};
-  for (const ActivityId end : ends) {
-    prediction.device_time =
-        std::max(prediction.device_time, prediction.startup + Seconds(engine.finish_time(end)));
-  }
-  if (first.channels_drift) {
-    const double memory =
-        view(Parameter::drift_time, view.part_named(part_name(groups.front().gpu_of(0))));
-    prediction.device_time += drift_of_channels(loads, groups.front().cluster(), Seconds(memory));
-  }
-  prediction.time = prediction.device_time;
-  prediction.events = engine.event_count();
+  Prediction prediction = run_on_links(groups, planned, setting, view, loads, weightless);
+  const auto& slowed = groups.front().cluster().slowed_links();
+  if (std::ranges::none_of(slowed, [&](const auto& link) { return loads.amount(link.first) > 0; }))
+    return prediction;
+  const Resources sound = setting.resources.without_slow_links();
+  Loads on_sound(sound);
+  const Seconds least = run_on_links(groups, planned, {sound, setting.launch, setting.detail}, view,
+                                     on_sound, weightless)
+                            .device_time;
+  prediction.time = prediction.device_time = std::max(prediction.device_time, least);
   return prediction;
 }
 

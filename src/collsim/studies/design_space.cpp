@@ -190,6 +190,7 @@ DesignSpace::Point DesignSpace::at(std::size_t point, Warnings& warnings) const 
     if (a != topology_axis_)
       apply_value(axis.key, axis.values[coordinates[a]], setup, workload.step_options.what_if);
   }
+  workload = sized_for(setup, std::move(workload), warnings);
   return {system_for(setup, workload, warnings), workload};
 }
 

@@ -1,6 +1,9 @@
 #include "collsim/studies/workload.hpp"
 
+#include <algorithm>
+
 #include "collsim/calibration/trace_setup.hpp"
+#include "collsim/traces/job_size.hpp"
 
 namespace collsim {
 namespace {
@@ -25,6 +28,15 @@ void check_workload(const Workload& workload) {
   if (workload.step_options.measured_transit) {
     throw InputError("measured transit is the same on any hardware. Drop --measured-transit");
   }
+}
+
+Workload sized_for(const Setup& setup, Workload workload, Warnings& warnings) {
+  if (!workload.trace || std::ranges::count(workload.trace->notes, any_size_note) == 0)
+    return workload;
+  Trace trace = *workload.trace;
+  fill_system(trace, setup, warnings);
+  workload.trace = std::make_shared<const Trace>(std::move(trace));
+  return workload;
 }
 
 System system_for(const Setup& setup, const Workload& workload, Warnings& warnings) {

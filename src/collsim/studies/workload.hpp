@@ -47,4 +47,7 @@ System system_for(const Setup& setup, const Workload& workload, Warnings& warnin
 std::vector<Evaluation> evaluate(const System& system, const Workload& workload,
                                  const Profile& profile, Warnings& warnings);
 
+/// The same, with a trace that states no number of ranks spread over the system.
+Workload sized_for(const Setup& setup, Workload workload, Warnings& warnings);
+
 }  // namespace collsim

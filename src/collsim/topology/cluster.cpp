@@ -134,13 +134,18 @@ void Cluster::add_islands(const std::vector<Domain>& domains, const Outages& out
   }
 }
 
+void Cluster::slow_down(LinkId link, double fraction) {
+  if (fraction < 1) slowed_links_.try_emplace(link, capacities_[link]);
+  capacities_[link] *= fraction;
+}
+
 void Cluster::slow_nics_of_slow_switches() {
   for (const Island& island : islands_) {
     for (const int nic : island.graph->nics()) {
       const double health = network_->health_of(switch_of(island, nic));
       const LinkId port = island.first_link + island.graph->port_of(nic);
-      capacities_[port] *= health;
-      capacities_[port + 1] *= health;
+      slow_down(port, health);
+      slow_down(port + 1, health);
     }
   }
 }
@@ -220,7 +225,7 @@ void Cluster::degrade_in_node(std::string_view link, double fraction) {
   const int vertex = island->graph->vertex_of(name.node() - island->first_node, part.device);
   for (LinkId id = island->first_link; const Edge& edge : island->graph->edges()) {
     const bool touches = edge.from == vertex || edge.to == vertex;
-    if (touches && edge.kind == part.kind.value_or(edge.kind)) capacities_[id] *= fraction;
+    if (touches && edge.kind == part.kind.value_or(edge.kind)) slow_down(id, fraction);
     ++id;
   }
 }

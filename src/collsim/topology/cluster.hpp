@@ -71,6 +71,8 @@ class Cluster {
 
   /// Each link's bandwidth in bytes a second, after any degradation.
   const std::vector<double>& capacities() const { return capacities_; }
+  /// The links of nodes that a degradation has slowed, with the bandwidths that they had.
+  const std::map<LinkId, double>& slowed_links() const { return slowed_links_; }
   LinkKind kind_of(LinkId link) const;
   std::string name_of(LinkId link) const;
 
@@ -91,6 +93,7 @@ class Cluster {
   void add_network(const std::vector<Domain>& domains);
   Outages find_outages(const std::vector<Domain>& domains) const;
   void add_islands(const std::vector<Domain>& domains, const Outages& outages);
+  void slow_down(LinkId link, double fraction);
   void slow_nics_of_slow_switches();
   void degrade_in_node(std::string_view link, double fraction);
   const Island& island_with(LinkId link) const;
@@ -104,6 +107,7 @@ class Cluster {
   std::shared_ptr<const Network> network_;
   std::shared_ptr<AllPairsMemo> memo_;
   std::vector<double> capacities_;
+  std::map<LinkId, double> slowed_links_;
   int gpu_count_ = 0;
   LinkId first_fabric_link_ = 0;
 };

@@ -129,8 +129,6 @@ void set_nic_count(NodeType& type, int wanted) {
 void set_nic_model(Device& nic, std::string_view name) {
   const std::string before = nic.model;
   set_model(nic, name);
-  // A socket takes its data from host memory.
-  if (nic.model == "tcp") nic.port.gpudirect = false;
   if (before.starts_with("efa") && !nic.model.starts_with("efa") && find_nic_model(name)) {
     // These came from AWS's plugin.
     nic.port.reported_latency = {};

@@ -8,7 +8,8 @@ namespace collsim {
 
 /// Among the notes of a workload that runs on however many ranks there are.
 inline constexpr std::string_view any_size_note =
-    "workloads that state no number of ranks: `simulate` fills the system, and other commands take "
+    "workloads that state no number of ranks: `simulate` and `sweep` fill the system, and other "
+    "commands take "
     "one replica of the model, or 8 ranks";
 
 /// Spreads such a workload over `ranks`, if whole replicas fill them. Any other trace stays as it

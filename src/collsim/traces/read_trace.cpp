@@ -1,7 +1,6 @@
 #include "collsim/traces/read_trace.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
 #include <mutex>
 #include <set>
@@ -11,6 +10,7 @@
 
 #include "collsim/core/file_kind.hpp"
 #include "collsim/core/parallel.hpp"
+#include "collsim/core/paths.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/traces/matching/assemble.hpp"
 #include "collsim/traces/native.hpp"
@@ -80,30 +80,6 @@ bool is_file_or_folder(const std::string& path) {
          std::filesystem::is_directory(path, absent);
 }
 
-/// Every file below a folder but hidden ones, with rank2 before rank10.
-std::vector<std::string> files_below(const std::string& folder) {
-  namespace fs = std::filesystem;
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (std::error_code ignored; entry->is_regular_file(ignored)) {
-      paths.push_back(entry->path());
-    }
-    if (paths.size() > most_trace_files) {
-      throw InputError("{}: holds more than the limit of {} files. Give the trace's own folder",
-                       folder, most_trace_files);
-    }
-  }
-  if (error) throw InputError("{}: cannot be listed ({}). Check the path", folder, error.message());
-  std::ranges::sort(paths, [](const std::string& a, const std::string& b) {
-    return strverscmp(a.c_str(), b.c_str()) < 0;
-  });
-  return paths;
-}
-
 Origin origin_of(const traces::TraceFile& file) {
   const std::optional<FileKind> kind = file_kind_of(file.head());
   if (!kind || kind == FileKind::capture) return Origin::recorded;
@@ -132,7 +108,8 @@ std::vector<TraceCandidate> survey_paths(std::span<const std::string> paths,
   for (const std::string& path : paths) {
     std::error_code error;
     const bool is_folder = std::filesystem::is_directory(path, error);
-    for (const std::string& file : is_folder ? files_below(path) : std::vector{path}) {
+    for (const std::string& file :
+         is_folder ? files_below(path, most_trace_files) : std::vector{path}) {
       if (seen.insert(std::filesystem::path(file).lexically_normal()).second)
         candidates.push_back({file, !is_folder});
     }

@@ -83,7 +83,7 @@ Cause sockets(int nics) {
                               set_hardware(system.topology, "nic.model", "tcp");
                               set_hardware(system.topology, "nic.gpudirect", "false");
                             },
-                            {Parameter::staged_connection_rate}});
+                            {Parameter::staged_connection_rate, Parameter::socket_rate}});
   }
   return cause;
 }

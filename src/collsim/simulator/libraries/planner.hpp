@@ -43,8 +43,8 @@ struct Wiring {
   std::function<NicPair(int from, int to, int channel)> nics;
   /// Whether a NIC receives from several nodes at once.
   bool has_incast = false;
-  /// How many threads serve each connection over TCP.
-  int socket_threads = 1;
+  /// How many threads of its own each TCP connection has. Without any, the proxy thread serves it.
+  int socket_threads = 0;
 };
 
 /// Each layout's routes under one policy.

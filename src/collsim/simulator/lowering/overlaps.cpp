@@ -11,6 +11,9 @@
 namespace collsim {
 namespace {
 
+/// Sharing has converged when no batch's work would change by this part of the whole call.
+constexpr double tolerance = 1e-4;
+
 /// Equal but for rounding, as symmetry makes them.
 bool same(double a, double b) {
   return std::abs(a - b) <= 1e-10 * a;
@@ -186,12 +189,37 @@ bool Overlaps::share() {
     for (const User& user : users) link += mixed(hashes_[user.stage], user.busy);
     if (!recall(users, link)) solve(users, link);
   }
-  bool changed = false;
+  return move_towards_shares() > tolerance;
+}
+
+/// On a full link, a round moves a stage only by the link's overload, which may be a percent of the
+/// way. So a stage that keeps moving one way takes ever longer strides, and halves them when it
+/// turns. Late rounds allow only shorter ones, which ends any swinging.
+double Overlaps::move_towards_shares() {
+  constexpr double growth = 1.25;
+  constexpr double rounding = 1e-9;
+  const double most_gain = ++rounds_ <= 64 ? 8 : std::min(1.0, 128.0 / rounds_);
+  const double least_gain = rounds_ <= 128 ? 1 : 0;
+  gains_.resize(stages_.size());
+  double length = 0;
+  for (const Stage& stage : stages_) length = std::max(length, stage.end.back());
+  double worst = 0;
   for (std::size_t s = 0; s < stages_.size(); ++s) {
-    changed = changed || !std::ranges::equal(stages_[s].working, shared_[s], same);
-    stages_[s].working = shared_[s];
+    Stage& stage = stages_[s];
+    for (int b = 0; b < batches; ++b) {
+      double& working = stage.working[b];
+      const double gap = shared_[s][b] - working;
+      if (std::abs(gap) <= rounding * working) continue;
+      const double before = gains_[s][b];
+      double gain = before == 0 ? 1 : std::abs(before) * (before * gap > 0 ? growth : 0.5);
+      gain = std::clamp(gain, least_gain, most_gain);
+      gains_[s][b] = std::copysign(gain, gap);
+      worst = std::max(worst, std::min(gain, 1.0) * std::abs(gap) * (*stage.sizes)[b]);
+      const double longest = std::max(std::abs(gap), (growth - 1) * working);
+      working = std::max(stage.alone, working + std::clamp(gain * gap, -longest, longest));
+    }
   }
-  return changed;
+  return worst / length;
 }
 
 void Overlaps::slow_down(int stage, const Batched& working) {

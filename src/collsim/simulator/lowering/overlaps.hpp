@@ -47,7 +47,8 @@ class Overlaps {
 
   std::span<Stage> stages() { return stages_; }
 
-  /// Sets each stage's `working` from the `begin` and `end` of all. Returns whether any changed.
+  /// Moves each stage's `working` towards what the `begin` and `end` of all imply. Returns false
+  /// once they agree.
   bool share();
 
  private:
@@ -87,6 +88,8 @@ class Overlaps {
   bool recall(std::span<const User> users, Fingerprint link);
   void solve(std::span<const User> users, Fingerprint link);
   void slow_down(int stage, const Batched& working);
+  /// Returns the largest change of a batch's work, as a part of the whole call.
+  double move_towards_shares();
   void form_cohorts(std::span<const User> users);
   void sweep();
   static double working_time(const Cohort& cohort, int batch);
@@ -100,6 +103,8 @@ class Overlaps {
   std::vector<Fingerprint> hashes_;  ///< of each stage's times
   std::vector<Solved> solved_;       ///< recently: symmetry makes many links alike
   std::vector<Batched> shared_;
+  std::vector<Batched> gains_;  ///< each one's last stride over its gap, negative if downwards
+  int rounds_ = 0;
 
   std::vector<std::pair<double, const User*>> in_order_;
   std::vector<std::pair<int, int>> members_;  ///< stages with their cohorts

@@ -20,6 +20,13 @@ class Resources {
   }
 
   const std::vector<double>& capacities() const { return capacities_; }
+  Resources without_slow_links() const {
+    Resources sound = *this;
+    for (const auto& [link, capacity] : cluster_->slowed_links())
+      sound.capacities_[link] = capacity;
+    return sound;
+  }
+
   ResourceId blocks_of(int gpu) const { return links_ + 2 * gpu; }
   ResourceId proxy_of(int gpu) const { return blocks_of(gpu) + 1; }
 

@@ -14,6 +14,9 @@
 namespace collsim {
 namespace {
 
+/// A hop with this part of the slowest one's gap counts as just as slow.
+constexpr double as_slow = 0.99;
+
 struct HopTime {
   Seconds delay;  ///< from a slice's start to its arrival
   Seconds gap;    ///< between slices
@@ -119,8 +122,20 @@ class RingStream : public Stream {
         service_time(transport_.price(move_on(channel)).legs.front(), loads, slices);
     if (cut_.chunks == 1) return single_loop(hops, slowest_block, unload);
     for (HopTime& hop : hops) hop.gap = windowed_gap(hop.gap, hop.round_trip, cut_.window, slices_);
-    const LoopTimes loop = longest_path(hops, steps_, slowest_block, unload);
-    return loop.first + (cut_.chunks - 1) * loop.later;
+    const auto whole = [&] {
+      const LoopTimes loop = longest_path(hops, steps_, slowest_block, unload);
+      return loop.first + (cut_.chunks - 1) * loop.later;
+    };
+    const Seconds at_slowest = whole();
+    // Where a few hops are only a little slower than many, a path gains more by staying at those.
+    const Seconds slowest = std::ranges::max(hops, {}, &HopTime::gap).gap;
+    Seconds next_slowest{};
+    for (const HopTime& hop : hops) {
+      if (hop.gap < as_slow * slowest) next_slowest = std::max(next_slowest, hop.gap);
+    }
+    if (2 * next_slowest < slowest) return at_slowest;
+    for (HopTime& hop : hops) hop.gap = std::min(hop.gap, next_slowest);
+    return std::max(at_slowest, whole());
   }
 
   /// A full window holds a path for a whole window's steps, so the longest meets none or all.
@@ -149,7 +164,7 @@ class RingStream : public Stream {
     int slowest_hops = 0;
     for (int place = 0; place < ranks_; ++place) {
       lap_gain += gains.emplace_back(hops[place].delay - in_chunk * gap);
-      if (hops[place].gap < 0.99 * gap) continue;
+      if (hops[place].gap < as_slow * gap) continue;
       ++slowest_hops;
       if (centre < 0 || gains[place] > gains[centre]) centre = place;
     }

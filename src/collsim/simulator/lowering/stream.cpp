@@ -11,9 +11,11 @@ namespace {
 /// Sharing sets the times, and the times set the overlaps by which links are shared.
 template <typename SetTimes>
 void share_in_rounds(Traffic& traffic, SetTimes set_times) {
-  constexpr int rounds = 8;
-  Progress progress("Sharing links", rounds);
-  for (int round = 0; round < rounds && traffic.overlaps.share(); ++round) {
+  constexpr int most_rounds = 5000;
+  Progress progress("Sharing links");
+  for (int round = 0; traffic.overlaps.share(); ++round) {
+    if (round == most_rounds)
+      throw InputError("this call's shares of its links do not settle. Give --detail chunk");
     set_times();
     progress.advance();
   }

@@ -8,6 +8,7 @@ namespace collsim {
 namespace {
 
 using enum Parameter;
+using std::string_view_literals::operator""sv;
 
 struct KernelParameters {
   Parameter step;
@@ -247,8 +248,8 @@ void Transport::add_nic(const Move& move, const End& end, int nic, bool sends, b
   Leg& wire = cost.legs.back();
   const double message = profile_(message_time, part) / move.slices_in_message;
   const Device& device = end.island->graph->devices()[nic];
-  int stripes = device.port.count;
-  if (wiring_.socket_threads > 1 && device.model == "tcp") stripes *= wiring_.socket_threads;
+  const bool uses_sockets = is_kernel(move.mover.mechanism) && device.model == "tcp"sv;
+  const int stripes = device.port.count * (uses_sockets ? std::max(wiring_.socket_threads, 1) : 1);
   take_at_least(wire,
                 message + wire_bytes(move) / stripes /
                               profile_(staged ? staged_connection_rate : connection_rate, part));
@@ -264,6 +265,8 @@ void Transport::add_nic(const Move& move, const End& end, int nic, bool sends, b
   if (sends && move.mover.mechanism == Mechanism::ll)
     proxy += move.bytes / profile_(nic_ll_rate, part);
   if (move.mover.mechanism == Mechanism::host) proxy += move.bytes / profile_(cpu_copy_rate);
+  if (uses_sockets && wiring_.socket_threads == 0)
+    proxy += wire_bytes(move) / profile_(socket_rate, part);
   wire.demands.push_back({resources_.proxy_of(end.gpu), proxy});
 }
 

@@ -63,6 +63,7 @@ constexpr auto specs = std::to_array<ParameterSpec>({
     {connection_rate, "nic", "connection_rate", GBps, 300, 0.6, 0.1, 1000, "the most that one connection carries"},
     {staged_connection_rate, "nic", "staged_connection_rate", GBps, 15, 0.7, 0.05, 200, "the same without GPUDirect"},
     {staged_latency, "nic", "staged_latency", us, 2, 1, 0.01, 500, "added to a message without GPUDirect"},
+    {socket_rate, "nic", "socket_rate", GBps, 3, 0.6, 0.05, 1000, "what a proxy thread moves through all its TCP sockets, in both directions together"},
 
     {issue_time, "host", "issue_time", us, 4, 0.4, 0.3, 100, "a thread's time to issue a call"},
     {serial_issue_time, "host", "serial_issue_time", us, 4.5, 0.3, 0.3, 100, "the same for each GPU, when one thread drives several"},

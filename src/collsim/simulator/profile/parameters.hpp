@@ -55,6 +55,7 @@ enum class Parameter : std::uint8_t {
   connection_rate,
   staged_connection_rate,
   staged_latency,
+  socket_rate,
 
   issue_time,
   serial_issue_time,

@@ -38,6 +38,14 @@ std::string under_part_name(const std::string& key) {
   return key.substr(0, start) + part_name(device) + key.substr(start + model.size());
 }
 
+/// `calibrate` writes every parameter of a part, so TCP's without socket_rate were fitted with no
+/// such limit.
+void migrate_tcp(Profile& profile) {
+  const ParameterSpec& limit = spec_of(Parameter::socket_rate);
+  if (profile.parameters.contains(spec_of(Parameter::connection_rate).key("tcp")))
+    profile.parameters.emplace(limit.key("tcp"), Estimate{limit.most, 0});
+}
+
 FittedRun read_fitted_run(const JsonValue& run) {
   run.allow_only(
       {"file", "topology", "collective", "nodes", "ranks", "smallest_bytes", "largest_bytes"});
@@ -123,6 +131,7 @@ Profile read_profile(const TextFile& file) {
     estimate.spread = spread ? spread->as(parse_spread) : spec_of(key).spread;
     estimate.source = entry.text_or("source", "");
   }
+  if (profile.is_of_one_site) migrate_tcp(profile);
   return profile;
 }
 

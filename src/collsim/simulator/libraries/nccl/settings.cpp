@@ -110,7 +110,7 @@ const std::vector<Variable>& variables() {
        12},
       {{"NCCL_NTHREADS"}, [](S& s, V v) { s.threads = parse_threads(v); }},
       {{"NCCL_SOCKET_NTHREADS"},
-       [](S& s, V v) { s.socket_threads = std::clamp(count_of(v, 1024), 1, 16); }},
+       [](S& s, V v) { s.socket_threads = std::min(count_of(v, 1024), 16); }},
       {{"NCCL_SHM_DISABLE"}, [](S& s, V v) { s.shared_memory = !is_on(v); }},
       {{"NCCL_NVB_DISABLE"}, [](S& s, V v) { s.routes.relays = !is_on(v); }, 9},
       {{"NCCL_NET_GDR_READ"}, [](S& s, V v) { s.routes.gpudirect_sends = is_on(v); }},

@@ -37,7 +37,7 @@ struct Settings {
   std::optional<int> nvls_channels;
   std::optional<int> channels_for_remote_peer;
   std::optional<int> threads;  ///< of a block, under LL and Simple
-  int socket_threads = 1;
+  int socket_threads = 0;
   Bytes buffer = 4 * MiB;
   Bytes network_exchange_chunk = 128 * KiB;
   Bytes nvlink_exchange_chunk = 512 * KiB;

@@ -117,7 +117,10 @@ void restrict_nics(const LibraryOptions& options, NodeType& type) {
     count = devices_named(options.setting("NCCL_IB_HCA"));
   }
   if (uses_sockets && model != "tcp") {
-    for (const int nic : nics) set_nic_model(type.devices[nic], "tcp");
+    for (const int nic : nics) {
+      set_nic_model(type.devices[nic], "tcp");
+      type.devices[nic].port.gpudirect = false;
+    }
   }
   if (count && *count < type.nic_count()) set_nic_count(type, *count);
 }
