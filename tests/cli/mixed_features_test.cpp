@@ -30,6 +30,17 @@ TEST(MixedFeatures, ASweepSpreadsAWorkloadOfAnySizeAsSimulateDoes) {
             step_us("--topology dgx-a100 --nodes 4", "simai-micro.txt"));
 }
 
+TEST(MixedFeatures, ExpertsWithoutReplicasAreNotCopied) {
+  const std::string step = scratch_file("step.json");
+  ASSERT_EQ(
+      run_command("trace generate --layers 2 --hidden 512 --heads 8 --experts 8 --dp 8 --ep 8 -o",
+                  {step})
+          .status,
+      0);
+  EXPECT_THAT(run_command("simulate --topology dgx-h100 --data-parallel 16 --trace", {step}),
+              ExitsWithBadInput("experts have no replicas"));
+}
+
 TEST(MixedFeatures, AGroupMayLeaveOutTraysOfARack) {
   EXPECT_GT(step_us("--topology gb200-nvl72", "gb200-crash.json"), 0);
   // Each of 8 groups has 5 GPUs in each rack, and so 5 NICs of 50 GB/s. A tree sends the buffer

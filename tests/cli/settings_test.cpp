@@ -110,6 +110,13 @@ TEST_F(Settings, AStoredProfileOfTcpStaysCloseToItsRuns) {
   EXPECT_LT(compared["median_error"], 0.05);
 }
 
+TEST_F(Settings, AGuessAtTheRanksGivesNoVerdict) {
+  write_file("run.tsv", "size algbw\n1M 10\n64M 30\n256M 40\n1G 45\n");
+  const std::string command = "diagnose run.tsv --topology dgx-h100 --collective broadcast";
+  EXPECT_EQ(answer_of(command)["healthy"], nullptr);
+  EXPECT_EQ(run(command, " --nodes 1").status, 1);
+}
+
 TEST_F(Settings, VariablesThatChooseHardwareMatchThatHardware) {
   EXPECT_EQ(time_of(two_nodes, "--set NCCL_IB_HCA=mlx5_0:1,mlx5_4:1"),
             time_of(two_nodes, "--set nic.count=2"));

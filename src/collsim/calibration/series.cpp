@@ -83,6 +83,8 @@ void place_run(const Run& run, const Setup& setup, Batch& batch, Warnings& warni
       return;
     }
     attach_simulator(*series, batch.series, warnings);
+    if (setup.guesses_nodes_of(run))
+      series->contradiction = "the file does not state its ranks. Give --nodes";
     batch.series.push_back(std::move(*series));
   } catch (const InputError& error) {
     // A flag can say what a file leaves open, but a failed run is not worth stopping for.

@@ -152,6 +152,11 @@ System Setup::system() const {
   return system;
 }
 
+bool Setup::guesses_nodes_of(const Run& run) const {
+  return nodes == 0 && gpus_per_node == 0 && topology.node_count() == 1 && run.nodes == 0 &&
+         run.least_ranks == 0;
+}
+
 System Setup::system_for(const Run& run, Warnings& warnings) const {
   const Shape shape = complete(
       {nodes > 0 ? nodes : run.nodes, gpus_per_node > 0 ? gpus_per_node : run.gpus_per_node}, run,

@@ -48,6 +48,8 @@ struct Setup {
   void check_fabric_keys() const;
 
   System system() const;
+  /// Whether neither the flags, the topology nor the run says on how many nodes it was.
+  bool guesses_nodes_of(const Run& run) const;
   /// The system on which a run was measured.
   System system_for(const Run& run, Warnings& warnings) const;
 };

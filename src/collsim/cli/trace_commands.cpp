@@ -11,6 +11,7 @@
 #include "collsim/report/trace_info_report.hpp"
 #include "collsim/traces/chakra_files.hpp"
 #include "collsim/traces/generate/transformer_step.hpp"
+#include "collsim/traces/job_size.hpp"
 #include "collsim/traces/native.hpp"
 #include "collsim/traces/write_chakra.hpp"
 

@@ -66,22 +66,25 @@ std::vector<bool> data_groups_of(const Trace& trace, const WhatIf& what_if) {
 
 void say_what_is_data_parallel(const Trace& trace, const std::vector<bool>& is_data,
                                const WhatIf& what_if, Warnings& warnings) {
-  bool has_expert_replicas = false;
   for (std::size_t g = 0; g < is_data.size(); ++g) {
     const Group& group = trace.groups[g];
     if (!is_data[g]) continue;
-    has_expert_replicas |= has_expert_name(group);
     if (!what_if.data_groups.empty() || has_data_parallel_name(group)) continue;
     warn_once(warnings, fmt::format("group {} holds every rank, and is taken to be data-parallel. "
                                     "--data-group names another",
                                     quote(group.name)));
   }
-  if (what_if.data_parallel > 0 && !has_expert_replicas &&
-      std::ranges::any_of(trace.groups, has_expert_name)) {
-    warn_once(warnings,
-              "the trace's experts have no replicas, so its copies do not reduce their "
-              "gradients either. Generate the larger step instead");
+}
+
+/// Copies of experts would have to reduce their gradients, and the trace has no such calls to grow.
+void check_experts_have_replicas(const Trace& trace, const std::vector<bool>& is_data) {
+  for (std::size_t g = 0; g < is_data.size(); ++g) {
+    if (is_data[g] && has_expert_name(trace.groups[g])) return;
   }
+  if (std::ranges::none_of(trace.groups, has_expert_name)) return;
+  throw InputError(
+      "the trace's experts have no replicas, so it does not show how copies of them would reduce "
+      "their gradients. Drop --data-parallel, and generate the larger step");
 }
 
 int copies_for(const Trace& trace, const std::vector<bool>& is_data, int wanted) {
@@ -198,7 +201,10 @@ Trace changed_by(Trace trace, const WhatIf& what_if, Warnings& warnings) {
     }
     if (what_if.data_parallel > 0) {
       const int copies = workload::copies_for(trace, is_data, what_if.data_parallel);
-      if (copies > 1) workload::replicate(trace, is_data, copies);
+      if (copies > 1) {
+        workload::check_experts_have_replicas(trace, is_data);
+        workload::replicate(trace, is_data, copies);
+      }
     }
   }
   for (Program& program : trace.programs)
