@@ -11,6 +11,8 @@ namespace collsim::cli {
 void declare_job(Options& options, JobArguments& given) {
   options.heading("Ranks")
       .value("--backend", "nccl|mpi", given.backend, "NCCL on GPUs, or MPI on host memory (nccl)")
+      .value("--nccl", "PATH", given.nccl,
+             "The libnccl.so.2 to load, or its folder (PyTorch's, else the system's)")
       .value("--ranks", "N", given.ranks, "Without a launcher: start so many on this machine")
       .value("--launcher", "COMMAND", given.launcher,
              "Start the ranks with this, as in 'srun -N 4'")
@@ -30,6 +32,12 @@ replay::JobOptions job_options_from(const JobArguments& given, const Arguments& 
                              .checks_data = !given.no_check,
                              .rendezvous = given.rendezvous};
   if (!given.backend.empty()) options.backend = replay::backend_names().parse(given.backend);
+  if (!given.nccl.empty()) {
+    if (options.backend != replay::BackendKind::nccl) {
+      throw InputError("--backend mpi loads no NCCL. Drop --nccl");
+    }
+    options.environment["COLLSIM_NCCL"] = std::filesystem::absolute(given.nccl);
+  }
   if (!given.ranks.empty())
     options.ranks = parse_count(given.ranks, "--ranks", 1, most_trace_ranks);
   if (!given.deadline.empty()) options.deadline = parse_duration(given.deadline);

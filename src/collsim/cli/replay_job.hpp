@@ -7,7 +7,7 @@ namespace collsim::cli {
 
 /// The flags that start ranks on hardware.
 struct JobArguments {
-  std::string backend, ranks, launcher, rendezvous, deadline, start_deadline;
+  std::string backend, nccl, ranks, launcher, rendezvous, deadline, start_deadline;
   bool graphs = false;
   bool share_gpus = false;
   bool no_check = false;

@@ -34,6 +34,7 @@ OrderedJson json_of_job(const JobShape& job) {
   OrderedJson json;
   json["backend"] = backend_names().name_of(job.backend);
   json["library"] = job.library;
+  if (!job.library_file.empty()) json["library_file"] = job.library_file;
   json["versions"] = job.versions;
   json["launch"] = launch_names().name_of(job.launch);
   json["ranks"] = job.ranks;
@@ -80,6 +81,7 @@ JobShape job_in(const JsonValue& json) {
   JobShape job{named_in(json.at("backend"), backend_names()), json.at("library").text(),
                json.text_or("versions", ""), named_in(json.at("launch"), launch_names()),
                json.at("ranks").count(0, most_trace_ranks)};
+  job.library_file = json.text_or("library_file", "");
   std::int64_t listed = 0;
   for (const JsonValue& host : json.at("hosts").items()) {
     job.hosts.push_back({host.at("name").text(), ranks_in(host.at("ranks"), job.ranks),

@@ -36,6 +36,7 @@ struct JobShape {
   std::vector<JobHost> hosts;  ///< in the order of their first ranks
   /// Rank 0's environment variables that bear on the library, such as NCCL_ALGO.
   std::map<std::string, std::string> settings;
+  std::string library_file;  ///< the NCCL that rank 0 loaded; empty for MPI
 
   /// Of all ranks, if `members` is empty.
   Spread spread(std::span<const int> members = {}) const;

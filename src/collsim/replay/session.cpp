@@ -68,6 +68,7 @@ void Session::open() {
   }
   shape_ = {options_.backend, processes.front().library, processes.front().versions};
   shape_.settings = settings_of(processes.front());
+  shape_.library_file = processes.front().library_file;
   std::map<std::string, std::size_t> hosts;
   std::set<std::pair<std::string, std::string>> gpus;
   for (int process = 0; process < std::ssize(processes); ++process) {

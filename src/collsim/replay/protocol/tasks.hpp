@@ -90,8 +90,9 @@ struct ProcessShape {
   std::string versions;
   std::vector<std::string> settings;  ///< as KEY=VALUE
   std::vector<DeviceShape> devices;   ///< one for each of its ranks
+  std::string library_file;
 
-  auto fields() { return std::tie(node, library, versions, settings, devices); }
+  auto fields() { return std::tie(node, library, versions, settings, devices, library_file); }
 };
 
 /// The communicator of all ranks that only lines them up, and is never timed.
