@@ -8,8 +8,8 @@
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/outputs.hpp"
 #include "collsim/cli/replay_job.hpp"
+#include "collsim/cli/result_file.hpp"
 #include "collsim/cli/trace_inputs.hpp"
-#include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/replay/job.hpp"
 #include "collsim/report/batch_report.hpp"
@@ -82,31 +82,24 @@ Outcome calibrate_on_ranks(LiveArguments given, Arguments arguments, Warnings& w
     replay::dismiss_ranks(options);
     throw;
   }
-  const Uninterrupted saving_results;
-  replay::Job job(options, warnings);
   // A launcher may kill this process as soon as the job fails, so each probe is kept at once.
   std::string kept = given.measurements;
   if (kept.empty()) {
     const bool is_device = arguments.output.starts_with("/dev/");
     kept = fmt::format("{}.probes-{}.json", is_device ? "collsim" : arguments.output, getpid());
   }
-  const auto keep = [&](const replay::ReplayResult& measured) {
-    write_file(kept, replay::write_result(measured));
-  };
+  ResultFile file(kept, warnings, "probe");
+  replay::Job job(options, warnings);
   const auto measure = [&](const replay::Probe& probe) { return job.measure({&probe, 1}); };
   LiveCalibration live;
   try {
-    live = calibrate_live({job.shape(), measure, keep}, request.setup, request.base, request.budget,
-                          warnings);
+    live = calibrate_live({job.shape(), measure, file.checkpoint()}, request.setup, request.base,
+                          request.budget, warnings);
   } catch (const InputError&) {
     job.close(warnings);
     throw;
   }
-  if (!live.calibration) {
-    throw RuntimeFailure(fmt::format("{}\nThe job is aborted. {} holds what was measured: {}",
-                                     live.measured.failure->message, kept,
-                                     counted(std::ssize(live.measured.points), "probe")));
-  }
+  file.finish(live.measured);
   write_file(arguments.output, write_profile(live.calibration->profile));
   if (given.measurements.empty()) std::filesystem::remove(kept);
   job.close(warnings);

@@ -48,8 +48,8 @@ int run(const std::vector<std::string>& words, std::ostream& out, std::ostream& 
         write_page(outcome, *arguments, words, warnings);
       status = outcome.holds ? done : check_failed;
     }
-  } catch (const Interrupted&) {
-    err << "interrupted\n";
+  } catch (const Interrupted& interruption) {
+    err << printable(interruption.what()) << '\n';
     return interrupted_status;
   } catch (const InputError& error) {
     status = bad_input;

@@ -1,11 +1,9 @@
-#include <filesystem>
-
 #include "collsim/cli/commands.hpp"
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/outputs.hpp"
 #include "collsim/cli/replay_job.hpp"
+#include "collsim/cli/result_file.hpp"
 #include "collsim/cli/trace_inputs.hpp"
-#include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/replay/job.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
@@ -109,19 +107,14 @@ replay::ReplayResult measure_and_save(const ReplayRequest& request, replay::JobO
     options.overlaps_communicators = request.plan->overlaps_communicators;
     if (options.ranks == 0) options.ranks = request.plan->trace->ranks;
   }
-  const Uninterrupted saving_results;
-  const auto save = [&](const replay::ReplayResult& result) {
-    write_file(path, replay::write_result(result));
-  };
-  // A pipe would get every draft.
-  const bool is_stream = std::filesystem::exists(path) && !std::filesystem::is_regular_file(path);
-  const replay::Checkpoint checkpoint = is_stream ? replay::Checkpoint() : save;
+  ResultFile file(path, warnings);
+  const replay::Checkpoint checkpoint = file.checkpoint();
   replay::Job job(options, warnings);
   replay::ReplayResult result =
       request.plan
           ? job.replay(*request.plan, {probe.repetitions, probe.warmups}, checkpoint)
           : job.measure(replay::sweep_of(probe, request.sizes, job.shape().ranks), checkpoint);
-  save(result);
+  file.finish(result);
   job.close(warnings);
   return result;
 }
@@ -143,11 +136,6 @@ Outcome run_replay(const ReplayArguments& given, const Arguments& arguments, War
   }
   const replay::ReplayResult result =
       measure_and_save(request, options, arguments.output, warnings);
-  if (result.failure) {
-    throw RuntimeFailure(fmt::format("{}\nThe job is aborted. {} holds what was measured: {}",
-                                     result.failure->message, arguments.output,
-                                     counted(std::ssize(result.points), "point")));
-  }
   std::optional<ReplayPrediction> prediction;
   try {
     if (request.setup) {

@@ -71,13 +71,15 @@ void dismiss_ranks(const JobOptions& options) {
   }
 }
 
-Job::Job(const JobOptions& options, Warnings& warnings)
+Job::Job(const JobOptions& options, Warnings& warnings) try
     : session_(std::make_unique<Session>(options, warnings)) {
   const auto cores = static_cast<int>(std::thread::hardware_concurrency());
   if (options.backend == BackendKind::mpi && shape().hosts.size() == 1 && shape().ranks > cores) {
     warn_once(warnings, fmt::format("{} ranks share {}, so their times include waiting for one",
                                     shape().ranks, counted(cores, "core")));
   }
+} catch (const JobFailure&) {
+  check_stop();
 }
 
 Job::~Job() = default;

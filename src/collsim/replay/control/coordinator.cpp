@@ -5,6 +5,7 @@
 
 #include <poll.h>
 
+#include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/replay/control/listener.hpp"
 #include "collsim/replay/control/starting.hpp"
@@ -68,6 +69,11 @@ Coordinator::~Coordinator() {
     while (!child.wait(Seconds(0.02)) && !child.is_stopped() && now() < limit) {
     }
   }
+  pass_on_ctrl_c();
+}
+
+void Coordinator::pass_on_ctrl_c() const {
+  if (termination_.signal() == SIGINT) request_stop();
 }
 
 void Coordinator::admit_workers() {
@@ -77,6 +83,8 @@ void Coordinator::admit_workers() {
   std::vector<std::unique_ptr<Channel>> strangers;
   while (channels_.empty() ||
          std::ranges::count(channels_, nullptr, &std::unique_ptr<Channel>::get) > 0) {
+    pass_on_ctrl_c();
+    check_stop();
     for (Child& child : children_) {
       if (child.status()) throw RuntimeFailure(explain_early_exit(options_, *child.status()));
     }
@@ -185,6 +193,7 @@ std::vector<std::string> Coordinator::perform(const Task& task) {
       return answers;
     }
   }
+  pass_on_ctrl_c();
   failure_ = judge(workers_, task.activity, task.name_step, deadline, termination_.signal());
   throw JobFailure(*failure_);
 }

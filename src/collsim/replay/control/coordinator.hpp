@@ -46,6 +46,8 @@ class Coordinator {
   std::vector<std::string> perform(const Task& task);
 
  private:
+  /// Ctrl-C fails the job first, so that its results are saved, and only then stops other work.
+  void pass_on_ctrl_c() const;
   void admit_workers();
   void admit(std::unique_ptr<Channel> channel, const Hello& hello);
   /// Waits briefly for news, and takes it in. True if any worker made progress.

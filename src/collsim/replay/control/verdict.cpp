@@ -1,6 +1,7 @@
 #include "collsim/replay/control/verdict.hpp"
 
 #include <algorithm>
+#include <csignal>
 
 #include "collsim/traces/rank_ranges.hpp"
 
@@ -52,7 +53,10 @@ Failure judge(std::span<const WorkerState> workers, const std::string& activity,
   const WorkerState* failed = first([](auto& one) { return !one.complaint.empty(); });
   const WorkerState* culprit = nullptr;
   std::string event = fmt::format("nothing moved for {}", format_duration(deadline));
-  if (dead != nullptr) {
+  if (signal == SIGINT) {
+    // A terminal sends it to the ranks too, so their ends are its echoes.
+    event = "Ctrl-C ended the replay";
+  } else if (dead != nullptr) {
     culprit = dead;
     event = name_worker(*dead) + " died";
   } else if (silent != nullptr) {
