@@ -5,5 +5,3 @@ find_package(MPI QUIET COMPONENTS CXX)
 find_package(CUDAToolkit 11.4 QUIET)
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_HOME
           PATH_SUFFIXES include)
-find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR} ENV NCCL_HOME
-             PATH_SUFFIXES lib)

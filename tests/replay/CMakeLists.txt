@@ -28,7 +28,8 @@ if(NOT TARGET collsim-replay-nccl)
                     "GPU tests skipped: CUDA or NCCL is not installed")
   return()
 endif()
-collsim_replay_double(nccl doubles/cuda_double.cpp doubles/nccl_double.cpp)
+collsim_replay_double(nccl doubles/cuda_double.cpp doubles/nccl_double.cpp
+                      doubles/linked_nccl.cpp)
 
 add_test(NAME Gpu.Replays COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run $<TARGET_FILE:collsim>)
 set_tests_properties(Gpu.Replays PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON)

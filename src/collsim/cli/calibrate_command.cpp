@@ -38,7 +38,7 @@ void check_live_flags(const LiveArguments& given, const Arguments& arguments) {
   }
   const JobArguments& job = given.job;
   if (job.graphs || job.share_gpus || job.no_check ||
-      !(given.budget + given.measurements + job.backend + job.ranks + job.launcher +
+      !(given.budget + given.measurements + job.backend + job.nccl + job.ranks + job.launcher +
         job.rendezvous + job.deadline + job.start_deadline)
            .empty()) {
     throw InputError("--budget, --measurements and the ranks' flags go with --live. Add it");

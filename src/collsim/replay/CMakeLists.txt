@@ -35,15 +35,23 @@ if(MPI_FOUND)
   collsim_replay_backend(mpi)
 endif()
 
-if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND NCCL_INCLUDE_DIR)
   # It links neither CUDA nor NCCL, so that the tests can put a double in their place.
   collsim_replay_library(replay_nccl nccl)
   target_link_libraries(collsim_replay_nccl PUBLIC collsim::replay_worker)
   target_include_directories(collsim_replay_nccl SYSTEM
                              PUBLIC ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
 
-  # One small kernel is not worth enabling the language. As PTX, it runs on any GPU from nvcc's
-  # default architecture on, and as machine code it needs no driver as new as the toolkit.
+  # NCCL itself is loaded at run time. The one beside its header is among the last to be tried.
+  collsim_replay_library(replay_nccl_loading nccl/loading)
+  target_link_libraries(collsim_replay_nccl_loading PUBLIC collsim::replay_protocol ${CMAKE_DL_LIBS})
+  target_include_directories(collsim_replay_nccl_loading SYSTEM
+                             PRIVATE ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+  cmake_path(GET NCCL_INCLUDE_DIR PARENT_PATH prefix)
+  target_compile_definitions(collsim_replay_nccl_loading PRIVATE COLLSIM_NCCL_PREFIX="${prefix}")
+
+  # One small kernel is not worth enabling the language. It has machine code for every GPU that the
+  # toolkit knows, which needs no driver as new as the toolkit, and PTX for later ones.
   set(kernel ${CMAKE_CURRENT_SOURCE_DIR}/nccl/delay_kernel.cu)
   set(architectures $<$<VERSION_GREATER_EQUAL:${CUDAToolkit_VERSION},11.6>:-arch=all-major>)
   add_custom_command(OUTPUT delay_kernel.o
@@ -52,7 +60,7 @@ if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND NCCL_INCLUDE_DIR AND NC
                      DEPENDS ${kernel} nccl/delay_kernel.hpp COMMAND_EXPAND_LISTS VERBATIM)
   collsim_replay_backend(nccl)
   target_sources(collsim-replay-nccl PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/delay_kernel.o)
-  target_link_libraries(collsim-replay-nccl PRIVATE ${NCCL_LIBRARY} CUDA::cudart_static)
+  target_link_libraries(collsim-replay-nccl PRIVATE collsim::replay_nccl_loading CUDA::cudart_static)
 endif()
 
 # Building collsim builds the backends whose toolkits are here.

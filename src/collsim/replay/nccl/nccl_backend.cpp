@@ -4,6 +4,8 @@
 #include <fstream>
 
 #include "collsim/core/text.hpp"
+#include "collsim/replay/nccl/driver.hpp"
+#include "collsim/replay/nccl/library.hpp"
 #include "collsim/replay/nccl/playback.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
 
@@ -35,17 +37,19 @@ class NcclBackend : public Backend {
       setenv("NCCL_HOSTID", fmt::format("collsim-{}", place.process).c_str(), 1);
     }
     if (options.overlaps_communicators) setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0);
+    const std::string file = load_nccl();
     const int version = nccl_version();
     // Without that order, kernels of two communicators can keep each other off a GPU for ever.
     chains_calls_ =
         version < NCCL_VERSION(2, 26, 0) || variable("NCCL_LAUNCH_ORDER_IMPLICIT") != "1";
-    take_gpus(options.gpus, place.local_process);
     const std::string number =
         fmt::format("{}.{}.{}", version / 10000, version % 10000 / 100, version % 100);
+    take_gpus(options.gpus, place.local_process, fmt::format("NCCL {} is in {}", number, file));
     ProcessShape shape{
         host_identity(), "nccl@" + number,
         fmt::format("NCCL {}, CUDA {}, driver for CUDA {}", number,
                     cuda_version(cudaRuntimeGetVersion), cuda_version(cudaDriverGetVersion))};
+    shape.library_file = file;
     for (const Gpu& gpu : gpus_) {
       shape.devices.push_back(gpu.shape());
       shape.devices.back().sums_float8 &=
@@ -98,13 +102,11 @@ class NcclBackend : public Backend {
   bool can_be_cancelled() const override { return true; }
 
  private:
-  void take_gpus(int wanted, int local_process) {
+  void take_gpus(int wanted, int local_process, std::string_view found) {
     int visible = 0;
     const cudaError_t code = cudaGetDeviceCount(&visible);
     if (code != cudaSuccess || visible == 0) {
-      throw RuntimeFailure(
-          fmt::format("no GPU can be used: {}. Check nvidia-smi, or use --backend mpi",
-                      cudaGetErrorString(code)));
+      throw RuntimeFailure(fmt::format("no GPU can be used: {}. {}", why_no_gpu(code), found));
     }
     if (wanted > visible) {
       throw RuntimeFailure(
