@@ -12,6 +12,7 @@ dependencies:
   - eigen=3.4
   - fmt=9
   - libboost-headers
+  - libsodium
   - libsqlite
   - nlohmann_json=3
   - protozero

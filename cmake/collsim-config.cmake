@@ -4,5 +4,6 @@ foreach(collsim_dependency Boost fmt nlohmann_json PkgConfig pugixml simdjson SQ
   find_dependency(${collsim_dependency})
 endforeach()
 pkg_check_modules(re2 REQUIRED QUIET IMPORTED_TARGET re2)
+pkg_check_modules(libsodium REQUIRED QUIET IMPORTED_TARGET libsodium)
 
 include(${CMAKE_CURRENT_LIST_DIR}/collsim-targets.cmake)

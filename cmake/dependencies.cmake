@@ -8,15 +8,16 @@ foreach(package CLI11 fmt nlohmann_json pugixml simdjson SQLite3 yaml-cpp ZLIB)
 endforeach()
 if(PkgConfig_FOUND)
   pkg_check_modules(re2 QUIET IMPORTED_TARGET re2)
+  pkg_check_modules(libsodium QUIET IMPORTED_TARGET libsodium)
 endif()
 find_path(protozero_INCLUDE_DIR protozero/pbf_reader.hpp)
 set(protozero_FOUND ${protozero_INCLUDE_DIR})
 
 set(names PkgConfig Boost CLI11 Eigen3 fmt nlohmann_json protozero pugixml re2 simdjson SQLite3
-          yaml-cpp ZLIB)
+          yaml-cpp ZLIB libsodium)
 set(debian_names pkg-config libboost-dev libcli11-dev libeigen3-dev libfmt-dev nlohmann-json3-dev
                  libprotozero-dev libpugixml-dev libre2-dev libsimdjson-dev libsqlite3-dev
-                 libyaml-cpp-dev zlib1g-dev)
+                 libyaml-cpp-dev zlib1g-dev libsodium-dev)
 set(missing "")
 foreach(name debian_name IN ZIP_LISTS names debian_names)
   if(NOT ${name}_FOUND)

@@ -24,7 +24,7 @@ set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME libcollsim-dev)
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
 string(JOIN ", " CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS pkg-config libboost-dev libfmt-dev
        nlohmann-json3-dev libpugixml-dev libre2-dev libsimdjson-dev libsqlite3-dev libyaml-cpp-dev
-       zlib1g-dev)
+       libsodium-dev zlib1g-dev)
 set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION "The C++ libraries and headers, for find_package.")
 
 include(CPack)

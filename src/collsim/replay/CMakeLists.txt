@@ -9,7 +9,7 @@ function(collsim_replay_library name)
 endfunction()
 
 collsim_replay_library(replay_protocol protocol)
-target_link_libraries(collsim_replay_protocol PUBLIC collsim::core)
+target_link_libraries(collsim_replay_protocol PUBLIC collsim::core PRIVATE PkgConfig::libsodium)
 
 collsim_replay_library(replay . control plan)
 target_link_libraries(collsim_replay PUBLIC collsim::traces collsim::replay_protocol)
