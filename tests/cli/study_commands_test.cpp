@@ -130,6 +130,13 @@ TEST(SweepCommand, TakesItsShardFromSlurm) {
   EXPECT_EQ(journalled_points(folder), 48 / 4);
 }
 
+TEST(SweepCommand, IsNoShardInABatchScriptWithoutSrun) {
+  const std::string folder = scratch_folder("work");
+  ASSERT_EQ(status_of_shell(sweep_in(folder, "env SLURM_PROCID=0 SLURM_NTASKS=4") + " 2>err"), 0);
+  EXPECT_EQ(read_text_file(folder + "/out").text, undisturbed_sweep());
+  EXPECT_FALSE(contains(read_text_file(folder + "/err").text, "shard"));
+}
+
 TEST(SensitivityCommand, AddsToThePlainSimulation) {
   const std::string line =
       "simulate --topology dgx-a100 --nodes 2 --set nic.count=1 --set nic.bandwidth=25Gb/s "

@@ -31,12 +31,12 @@ Shard launched_shard() {
     const char* size;
   };
   // Slurm comes last: where mpirun starts its daemons with srun, Slurm's rank is the daemon's.
+  // A batch script has Slurm's rank and SLURM_NTASKS too, but is no step, and runs alone.
   constexpr auto launchers = std::to_array<Variables>({
       {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
       {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
       {"PMI_RANK", "PMI_SIZE"},
       {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-      {"SLURM_PROCID", "SLURM_NTASKS"},
   });
   for (const Variables& launcher : launchers) {
     const char* rank = std::getenv(launcher.rank);
