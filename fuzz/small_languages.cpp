@@ -9,7 +9,8 @@
 #include "collsim/calibration/diff.hpp"
 #include "collsim/calibration/setup.hpp"
 #include "collsim/core/text.hpp"
-#include "collsim/replay/protocol/channel.hpp"
+#include "collsim/replay/protocol/handshake.hpp"
+#include "collsim/replay/protocol/invitation.hpp"
 #include "collsim/simulator/libraries/msccl/read_program.hpp"
 #include "collsim/simulator/pair_sizes.hpp"
 #include "collsim/studies/axis.hpp"
@@ -40,6 +41,8 @@ const std::map<std::string_view, void (*)(Setup&, Text)> parsers{
     {"--shard", [](Setup&, Text text) { parse_shard(text); }},
     {"--size", [](Setup&, Text text) { parse_size(text); }},
     {"--tolerance", [](Setup&, Text text) { parse_tolerance(text); }},
+    {"--rendezvous", [](Setup&, Text text) { replay::Address::parse(text); }},
+    {"--hello", [](Setup&, Text text) { replay::hello_in(text, "secret", "challenge"); }},
     {"--invitation", [](Setup&, Text text) { replay::Invitation::parse(text); }}};
 
 /// Links, splits and libraries' settings are parsed when a simulator is made.

@@ -1,4 +1,4 @@
-add_executable(replay_tests plan_test.cpp result_test.cpp mpi_test.cpp nccl_test.cpp)
+add_executable(replay_tests plan_test.cpp result_test.cpp joining_test.cpp mpi_test.cpp nccl_test.cpp)
 set_target_properties(replay_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(replay_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(replay_tests PRIVATE collsim::calibration GTest::gmock_main)

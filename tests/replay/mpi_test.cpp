@@ -1,3 +1,5 @@
+#include <set>
+
 #include "collsim/core/json_reader.hpp"
 #include "collsim/replay/job.hpp"
 #include "collsim/replay/settings.hpp"
@@ -34,6 +36,14 @@ class Mpi : public Replaying {
         "--collective all_reduce -b 1K -e 16K -f 4 --iterations 2 --deadline 2s -o result.json",
         fault, is_inside ? "mpirun -n 4" : "",
         is_inside ? "" : "--launcher 'mpirun -n 4' --rendezvous 127.0.0.1:0"));
+  }
+
+  /// Sends Ctrl-C to the whole job, as a terminal does, once `file` is there.
+  ShellResult interrupted(const std::string& command, const std::string& file) const {
+    return shell(fmt::format(
+        "set -m; env --default-signal=INT {} & set +m; "
+        "until [[ -e {} ]] || ! kill -0 $!; do sleep 0.02; done; kill -INT -- -$!; wait $!",
+        command, file));
   }
 
   void expect_first_point_only(int blamed) const {
@@ -157,6 +167,99 @@ TEST_F(Mpi, AHangInATraceNamesItsOperationAndKeepsTheRepetitionsSoFar) {
                     "$COLLSIM replay --backend mpi --trace $TRACE --deadline 2s -o result.json"),
               Exits(3, "nothing moved for 2 s", "ranks 1,3", "operation 1 (all_reduce", "'dp'"));
   EXPECT_EQ(saved().points.at(0).repetitions, 2);
+}
+
+const std::string small_sweep =
+    "$COLLSIM replay --backend mpi --collective all_reduce --size 1K 4K --iterations 2 -o "
+    "result.json ";
+
+TEST_F(Mpi, NoUnfinishedRunReplacesAnEarlierResult) {
+  ASSERT_THAT(sweep_with(""), Exits(0));
+  const std::string earlier = text_of("result.json");
+  const auto points_in = [&](const std::string& name) {
+    return read_result({name, text_of(name)}).points.size();
+  };
+  EXPECT_THAT(sweep_with("error 2 4096"),
+              Exits(3, "result.partial.json holds what was measured: 2 points", "is unchanged"));
+  EXPECT_NE(sweep_with("kill-collsim 0 1024").status, 0);
+  EXPECT_THAT(interrupted("COLLSIM_BACKENDS=$DOUBLES COLLSIM_TEST_FAULT='hang 1 1024' " +
+                              small_sweep + "--ranks 2",
+                          "result.partial-3.json"),
+              Exits(130, "interrupted. result.partial-3.json holds what was measured: 1 point"));
+  EXPECT_EQ(text_of("result.json"), earlier);
+  ASSERT_THAT(shell(small_sweep + "--ranks 2"), Exits(0));
+  EXPECT_EQ(saved().points.size(), 2);
+  EXPECT_EQ(points_in("result.partial.json"), 2);
+  EXPECT_EQ(points_in("result.partial-2.json"), 1);
+  EXPECT_EQ(points_in("result.partial-3.json"), 1);
+  EXPECT_FALSE(std::filesystem::exists(folder + "/result.partial-4.json"));
+}
+
+TEST_F(Mpi, CtrlCLeavesACalibrationsEarlierMeasurements) {
+  const std::string earlier = read_text_file(source_path("tests/replay/version1.json")).text;
+  write_file(folder + "/probes.json", earlier);
+  EXPECT_THAT(interrupted("$COLLSIM calibrate --live --backend mpi --ranks 2 --topology pcie-gen4 "
+                          "--gpus-per-node 2 --measurements probes.json -o site.json",
+                          "probes.partial.json"),
+              Exits(130, "probes.partial.json holds what was measured"));
+  EXPECT_EQ(text_of("probes.json"), earlier);
+  EXPECT_FALSE(std::filesystem::exists(folder + "/site.json"));
+}
+
+TEST_F(Mpi, CtrlCWhileTheRanksJoinLeavesNothing) {
+  EXPECT_THAT(
+      interrupted(
+          small_sweep +
+              "--rendezvous 127.0.0.1:0 --launcher \"sh -c 'touch started; exec sleep 60'\"",
+          "started"),
+      Exits(130, "interrupted"));
+  EXPECT_EQ(shell("ls -A").out, "err\nline\nout\nstarted\n");
+}
+
+TEST_F(Mpi, EachJobHasASecretOfItsOwnThatOtherUsersCannotSee) {
+  // In front of the backend, it notes the secret, and all that `ps` and `cat` would show anyone.
+  write_file(folder + "/collsim-replay-mpi", fmt::format(R"(#!/bin/bash
+      [[ -z $COLLSIM_SECRET ]] || echo $COLLSIM_SECRET >secret
+      for ((id = $$; id > 1 && id != TEST_SHELL; id = $(awk '/^PPid/ {{print $2}}' /proc/$id/status))); do
+        tr '\0' ' ' </proc/$id/cmdline
+      done >>public
+      find . -name '.collsim*' -perm /077 -exec cat {{}} + >>public
+      exec {}/collsim-replay-mpi "$@")",
+                                                         COLLSIM_DOUBLES));
+  std::set<std::string> secrets;
+  for (const std::string& command :
+       {small_sweep + "--ranks 2", "mpirun -n 2 " + small_sweep + "--rendezvous localhost:0",
+        small_sweep + "--rendezvous 127.0.0.1:0 --launcher 'mpirun -n 2 -x COLLSIM_SECRET'"}) {
+    const ShellResult run = shell(
+        "rm -f secret public; chmod +x collsim-*; TEST_SHELL=$$ COLLSIM_BACKENDS=$PWD " + command);
+    ASSERT_THAT(run, Exits(0)) << command;
+    const std::string secret(trim(text_of("secret")));
+    EXPECT_EQ(secret.size(), 64);
+    EXPECT_TRUE(secrets.insert(secret).second);
+    EXPECT_THAT(text_of("public"), HasSubstr("--address="));
+    EXPECT_FALSE(contains(text_of("public") + run.out + run.err + text_of("result.json"), secret));
+  }
+}
+
+TEST_F(Mpi, ALauncherMayDropTheSecretsVariables) {
+  EXPECT_THAT(shell(small_sweep + "--rendezvous 127.0.0.1:0 --launcher "
+                                  "'env -u COLLSIM_SECRET -u OMPI_COLLSIM_SECRET mpirun -n 2'"),
+              Exits(0));
+}
+
+TEST_F(Mpi, StrangersNeitherJoinNorEndNorStallAJob) {
+  // They are more than it has descriptors for.
+  EXPECT_THAT(shell(fmt::format("ulimit -n 256; {} --start-deadline 60s --rendezvous 127.0.0.1:0 "
+                                "--launcher '{} mpirun -n 2'",
+                                small_sweep, source_path("tests/replay/strangers"))),
+              Exits(0));
+  EXPECT_EQ(saved().job.ranks, 2);
+  EXPECT_TRUE(saved().is_complete);
+}
+
+TEST_F(Mpi, RanksMeetOverIpv6) {
+  if (shell("grep -q '^0*1 ' /proc/net/if_inet6").status != 0) GTEST_SKIP() << "there is no ::1";
+  EXPECT_THAT(shell("mpirun -n 2 " + small_sweep + "--rendezvous [::1]:0"), Exits(0));
 }
 
 TEST_F(Mpi, CallsInOppositeOrderAreRefusedAndTheRanksDismissed) {

@@ -17,7 +17,7 @@ void declare_job(Options& options, JobArguments& given) {
       .value("--launcher", "COMMAND", given.launcher,
              "Start the ranks with this, as in 'srun -N 4'")
       .value("--rendezvous", "HOST:PORT", given.rendezvous,
-             "Where rank 0 listens, if NCCL's ranks share no folder")
+             "Where rank 0 listens; [::1]:PORT for IPv6")
       .value("--deadline", "TIME", given.deadline, "For any one operation (60s)")
       .value("--start-deadline", "TIME", given.start_deadline, "For the ranks to join (300s)")
       .flag("--graphs", given.graphs, "Launch from CUDA graphs")

@@ -38,7 +38,7 @@ struct JobOptions {
   Seconds deadline{60};         ///< for any operation, and for a rank to answer
   Seconds start_deadline{300};  ///< for ranks to join, and for a communicator to form
   std::string rendezvous;       ///< HOST:PORT, at which rank 0 listens
-  /// Without that, NCCL's ranks find rank 0 through a file in this folder.
+  /// Ranks that a launcher starts may learn the address and the secret from a private file here.
   std::string shared_folder = ".";
 };
 

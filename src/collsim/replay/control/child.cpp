@@ -12,12 +12,34 @@
 #include "collsim/replay/protocol/channel.hpp"
 
 namespace collsim::replay {
+namespace {
 
-Child::Child(const std::vector<std::string>& words, int last_signal) : last_signal_(last_signal) {
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
   pointers.reserve(words.size() + 1);
   for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
   pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_with(const std::map<std::string, std::string>& variables) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    if (!variables.contains(text.substr(0, text.find('=')))) entries.push_back(text);
+  }
+  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
+  return entries;
+}
+
+}  // namespace
+
+Child::Child(const std::vector<std::string>& words,
+             const std::map<std::string, std::string>& variables, int last_signal)
+    : last_signal_(last_signal) {
+  const std::vector<std::string> environment = environment_with(variables);
+  const std::vector<char*> arguments = pointers_to(words);
+  const std::vector<char*> entries = pointers_to(environment);
   // posix_spawn cannot tie the child's life to ours.
   id_ = fork();
   if (id_ < 0) throw RuntimeFailure(fmt::format("could not start {}", words.front()));
@@ -25,7 +47,7 @@ Child::Child(const std::vector<std::string>& words, int last_signal) : last_sign
   prctl(PR_SET_PDEATHSIG, last_signal);
   dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);
-  execv(pointers.front(), pointers.data());
+  execve(arguments.front(), arguments.data(), entries.data());
   _exit(127);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,7 +15,9 @@ namespace collsim::replay {
 class Child {
  public:
   /// `last_signal` is what it gets if this process dies: a launcher needs one that it can catch.
-  Child(const std::vector<std::string>& words, int last_signal);
+  /// It gets `variables` on top of this process's environment, which no other user can read.
+  Child(const std::vector<std::string>& words, const std::map<std::string, std::string>& variables,
+        int last_signal);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   ~Child();

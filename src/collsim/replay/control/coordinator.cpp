@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <condition_variable>
-
-#include <poll.h>
+#include <mutex>
 
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/replay/control/inviting.hpp"
 #include "collsim/replay/control/listener.hpp"
 #include "collsim/replay/control/starting.hpp"
 #include "collsim/replay/protocol/wire.hpp"
@@ -14,20 +14,6 @@
 
 namespace collsim::replay {
 namespace {
-
-constexpr int poll_milliseconds = 50;
-
-/// Nothing unless the first frame greets with the secret.
-std::optional<Hello> hello_in(const Frame& frame, const std::string& secret) {
-  if (frame.topic != Topic::hello) return std::nullopt;
-  try {
-    Hello hello = decode<Hello>(frame.body);
-    if (hello.secret == secret) return hello;
-  } catch (const RuntimeFailure&) {
-    return std::nullopt;
-  }
-  return std::nullopt;
-}
 
 std::string name_absent(std::span<const std::unique_ptr<Channel>> channels) {
   std::vector<int> absent;
@@ -77,10 +63,9 @@ void Coordinator::pass_on_ctrl_c() const {
 }
 
 void Coordinator::admit_workers() {
-  const Listener listener(options_);
-  children_ = start_workers(options_, listener.invitation().text());
+  Listener listener(network_, options_);
+  children_ = start_workers(options_, listener.invitation(), listener.files());
   const Seconds limit = now() + options_.start_deadline;
-  std::vector<std::unique_ptr<Channel>> strangers;
   while (channels_.empty() ||
          std::ranges::count(channels_, nullptr, &std::unique_ptr<Channel>::get) > 0) {
     pass_on_ctrl_c();
@@ -93,26 +78,12 @@ void Coordinator::admit_workers() {
                                        termination_.signal(), name_absent(channels_)));
     }
     if (now() > limit) {
-      throw RuntimeFailure(fmt::format(
-          "{} did not join within {}. Check that they run and can reach {} on port {}. If they "
-          "share no folder with it, give --rendezvous HOST:PORT",
-          name_absent(channels_), format_duration(options_.start_deadline), host_name(),
-          listener.invitation().port));
+      throw RuntimeFailure(fmt::format("{} did not join within {}. {}", name_absent(channels_),
+                                       format_duration(options_.start_deadline),
+                                       advice_on_joining(options_, listener.invitation())));
     }
-    std::vector<pollfd> watched{{listener.socket(), POLLIN, 0}};
-    for (const auto& stranger : strangers) watched.push_back({stranger->socket(), POLLIN, 0});
-    poll(watched.data(), watched.size(), poll_milliseconds);
-    while (auto accepted = listener.accept()) strangers.push_back(std::move(accepted));
-    for (std::unique_ptr<Channel>& stranger : strangers) {
-      const std::vector<Frame> frames = stranger->receive();
-      if (frames.empty() && !stranger->is_closed() && stranger->unread_bytes() < 4 * KiB) continue;
-      std::unique_ptr<Channel> taken = std::move(stranger);
-      if (frames.empty()) continue;
-      if (const auto hello = hello_in(frames.front(), listener.invitation().secret)) {
-        admit(std::move(taken), *hello);
-      }
-    }
-    std::erase(strangers, nullptr);
+    for (Listener::Joiner& joiner : listener.admit())
+      admit(std::move(joiner.channel), joiner.hello);
   }
 }
 
@@ -127,21 +98,14 @@ void Coordinator::admit(std::unique_ptr<Channel> channel, const Hello& hello) {
   }
   channels_.resize(hello.processes);
   workers_.resize(hello.processes);
-  channel->notify(Topic::ping);
   channels_[hello.process] = std::move(channel);
   workers_[hello.process] = {hello, {hello.process}};
 }
 
 bool Coordinator::listen(std::vector<std::string>& answers) {
-  std::vector<pollfd> watched;
-  watched.reserve(channels_.size());
-  for (const auto& channel : channels_) {
-    watched.push_back({channel->is_closed() ? -1 : channel->socket(), POLLIN, 0});
-  }
-  poll(watched.data(), watched.size(), poll_milliseconds);
+  network_.wait_for_input(Seconds(0.05));
   bool has_moved = false;
   for (std::size_t process = 0; process < workers_.size(); ++process) {
-    if (watched[process].revents == 0) continue;
     WorkerState& worker = workers_[process];
     for (Frame& frame : channels_[process]->receive()) {
       if (frame.topic == Topic::heartbeat) {

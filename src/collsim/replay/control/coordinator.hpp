@@ -55,6 +55,7 @@ class Coordinator {
 
   JobOptions options_;
   TerminationNotice termination_;
+  Network network_;
   std::deque<Child> children_;
   std::vector<std::unique_ptr<Channel>> channels_;
   std::vector<WorkerState> workers_;

@@ -1,96 +1,80 @@
 #include "collsim/replay/control/listener.hpp"
 
-#include <array>
-#include <cerrno>
 #include <filesystem>
-#include <random>
-#include <system_error>
 
-#include <arpa/inet.h>
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <sys/resource.h>
 
-#include "collsim/core/files.hpp"
-#include "collsim/replay/control/starting.hpp"
-#include "collsim/replay/protocol/launcher.hpp"
+#include "collsim/replay/control/inviting.hpp"
+#include "collsim/replay/protocol/handshake.hpp"
 
 namespace collsim::replay {
 namespace {
 
-constexpr const char* loopback_address = "127.0.0.1";
+constexpr std::size_t most_applicants = 8192;
 
-/// Those of the interfaces that are up, or else the loopback's.
-std::vector<std::string> own_addresses() {
-  std::vector<std::string> addresses;
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return {host_name()};
-  for (const ifaddrs* one = first; one != nullptr; one = one->ifa_next) {
-    if (one->ifa_addr == nullptr || one->ifa_addr->sa_family != AF_INET) continue;
-    if ((one->ifa_flags & IFF_RUNNING) == 0 || (one->ifa_flags & IFF_LOOPBACK) != 0) continue;
-    std::array<char, INET_ADDRSTRLEN> text{};
-    inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in*>(one->ifa_addr)->sin_addr, text.data(),
-              text.size());
-    addresses.emplace_back(text.data());
+/// There is a socket for each process of the job, so it takes all the descriptors that it may.
+std::size_t claim_descriptors() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  if (const rlimit most{files.rlim_max, files.rlim_max}; setrlimit(RLIMIT_NOFILE, &most) == 0) {
+    files = most;
   }
-  freeifaddrs(first);
-  if (addresses.empty()) addresses.emplace_back(loopback_address);
-  return addresses;
-}
-
-Invitation invitation_for(const JobOptions& options) {
-  const auto place = launched_process();
-  const bool is_inside = place && options.launcher.empty();
-  std::random_device entropy;
-  const std::string secret = fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy());
-  if (!options.rendezvous.empty()) {
-    const bool is_passed_on = !is_inside || options.backend == BackendKind::mpi;
-    return Invitation::parse((is_passed_on ? secret : public_secret()) + "@" + options.rendezvous);
-  }
-  const bool has_one_node = is_inside ? place->has_one_node : options.launcher.empty();
-  // Inside a Slurm allocation, mpirun spreads over all of its nodes by itself.
-  const bool may_spread =
-      !is_inside && options.backend == BackendKind::mpi && !variable("SLURM_JOB_ID").empty();
-  if (has_one_node && !may_spread) return {secret, {loopback_address}};
-  return {secret, own_addresses()};
+  return files.rlim_cur;
 }
 
 }  // namespace
 
-Listener::Listener(const JobOptions& options)
-    : door_(::socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)),
-      invitation_(invitation_for(options)) {
-  // There is a socket for each process of the job.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-  const std::string& host = invitation_.hosts.at(0);
-  const bool is_local = host == loopback_address || host == "localhost";
-  sockaddr_in address{.sin_family = AF_INET,
-                      .sin_port = htons(invitation_.port),
-                      .sin_addr = {htonl(is_local ? INADDR_LOOPBACK : INADDR_ANY)}};
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  const int on = 1;
-  setsockopt(socket(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (bind(socket(), generic, size) != 0 || listen(socket(), SOMAXCONN) != 0 ||
-      getsockname(socket(), generic, &size) != 0) {
-    throw RuntimeFailure(fmt::format("cannot listen on port {} ({}). Give --rendezvous another",
-                                     invitation_.port, std::generic_category().message(errno)));
-  }
-  invitation_.port = ntohs(address.sin_port);
-  file_ = invitation_file(options);
-  if (!file_.empty()) write_file(file_, invitation_.text() + "\n");
+Listener::Listener(Network& network, const JobOptions& options)
+    : network_(network), free_descriptors_(claim_descriptors()) {
+  Address address = address_for(options);
+  address.port = network_.listen(address);
+  invitation_ = {address.text(), users_secret(options).value_or(random_token())};
+  files_ = publish_invitation(options, invitation_);
 }
 
 Listener::~Listener() {
-  if (std::error_code ignored; !file_.empty()) std::filesystem::remove(file_, ignored);
+  network_.stop_listening();
+  std::error_code ignored;
+  for (const std::string& file : files_) std::filesystem::remove(file, ignored);
 }
 
-std::unique_ptr<Channel> Listener::accept() const {
-  const int accepted = accept4(socket(), nullptr, nullptr, SOCK_CLOEXEC);
-  return accepted < 0 ? nullptr : std::make_unique<Channel>(accepted);
+bool Listener::challenge_newcomers() {
+  // The oldest make room, so those who stay silent can never fill the port. A worker that loses its
+  // place tries again. Few come in at a time, so each is heard several times before it is the
+  // oldest.
+  const std::size_t room = std::clamp<std::size_t>(free_descriptors_ / 2, 1, most_applicants);
+  for (std::size_t taken = 0; taken <= room / 16; ++taken) {
+    std::unique_ptr<Channel> channel = network_.accept();
+    if (!channel) return false;
+    while (applicants_.size() >= room) applicants_.pop_front();
+    const Applicant& applicant = applicants_.emplace_back(std::move(channel), random_token());
+    applicant.channel->notify(Topic::challenge, applicant.challenge);
+    applicant.channel->read_one_short_frame();
+  }
+  return true;
+}
+
+std::vector<Listener::Joiner> Listener::admit() {
+  network_.wait_for_input(Seconds(challenge_newcomers() ? 0.002 : 0.01));
+  std::vector<Joiner> joiners;
+  for (Applicant& applicant : applicants_) {
+    const std::vector<Frame> frames = applicant.channel->receive();
+    if (frames.empty() && !applicant.channel->is_closed()) continue;
+    std::unique_ptr<Channel> channel = std::move(applicant.channel);
+    if (frames.empty() || frames.front().topic != Topic::hello) continue;
+    const std::string& message = frames.front().body;
+    std::optional<Hello> hello = hello_in(message, invitation_.secret, applicant.challenge);
+    if (!hello) {
+      channel->notify(Topic::abort);
+      continue;
+    }
+    channel->notify(Topic::welcome, welcome_message(invitation_.secret, message));
+    channel->read_all_frames();
+    joiners.push_back({std::move(channel), std::move(*hello)});
+  }
+  std::erase_if(applicants_, [](const Applicant& applicant) { return !applicant.channel; });
+  free_descriptors_ -= std::min(free_descriptors_, joiners.size());
+  return joiners;
 }
 
 }  // namespace collsim::replay

@@ -6,10 +6,11 @@
 
 #include <unistd.h>
 
+#include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/replay/control/inviting.hpp"
 #include "collsim/replay/job.hpp"
 #include "collsim/replay/protocol/channel.hpp"
-#include "collsim/replay/protocol/launcher.hpp"
 #include "collsim/replay/protocol/signals.hpp"
 
 namespace collsim::replay {
@@ -22,11 +23,6 @@ std::string_view needs_of(BackendKind backend) {
              ? "an MPI (on Debian and Ubuntu: apt-get install openmpi-bin libopenmpi-dev)"
              : "the CUDA toolkit and NCCL 2.14 or later (NVIDIA's packages cuda-toolkit and "
                "libnccl-dev)";
-}
-
-/// Nothing if this process is outside the job, even where a launcher started it.
-std::optional<LaunchedProcess> own_place(const JobOptions& options) {
-  return options.launcher.empty() ? launched_process() : std::nullopt;
 }
 
 /// Exits as the worker does, but never by a signal, and never leaves it stopped.
@@ -43,7 +39,7 @@ std::optional<LaunchedProcess> own_place(const JobOptions& options) {
   while (now() < limit && (termination.signal() == 0 || !worker.status())) {
     std::this_thread::sleep_for(Seconds(0.02));
   }
-  _exit(failure_status);
+  _exit(termination.signal() == SIGINT ? interrupted_status : failure_status);
 }
 
 }  // namespace
@@ -74,7 +70,8 @@ void check_job_options(const JobOptions& options) {
         "a replay has a process for each GPU, or one thread for all. Give --launch "
         "process, serial or graph");
   }
-  if (!options.rendezvous.empty()) Invitation::parse("-@" + options.rendezvous);
+  if (!options.rendezvous.empty()) Address::parse(options.rendezvous);
+  users_secret(options);
   const auto place = own_place(options);
   if (options.backend == BackendKind::mpi) {
     if (options.uses_graphs || options.shares_gpus || options.launch == Launch::serial) {
@@ -100,22 +97,22 @@ bool is_serial(const JobOptions& options) {
          !launched_process();
 }
 
-std::string public_secret() {
-  const auto place = launched_process();
-  return "job" + (place ? place->job : "");
+std::optional<LaunchedProcess> own_place(const JobOptions& options) {
+  return options.launcher.empty() ? launched_process() : std::nullopt;
 }
 
-std::string invitation_file(const JobOptions& options) {
-  const auto place = own_place(options);
-  if (!place || options.backend == BackendKind::mpi || !options.rendezvous.empty()) return {};
-  return std::filesystem::absolute(options.shared_folder) / (".collsim-rendezvous-" + place->job);
-}
-
-std::deque<Child> start_workers(const JobOptions& options, const std::string& invitation) {
+std::deque<Child> start_workers(const JobOptions& options, const Invitation& invitation,
+                                const std::vector<std::string>& invitation_files) {
   // Rank 0 gives up first, since it knows who is missing.
   const Seconds patience = options.start_deadline + abort_grace;
-  std::vector<std::string> words{backend_program(options.backend), invitation,
+  std::vector<std::string> words{backend_program(options.backend),
                                  std::to_string(std::lround(patience.count()))};
+  if (!invitation.address.empty())
+    words.push_back(std::string(address_argument) + invitation.address);
+  for (const std::string& file : invitation_files)
+    words.push_back(std::string(file_argument) + file);
+  std::map<std::string, std::string> secret;
+  for (const char* name : worker_secret_variables) secret[name] = invitation.secret;
   for (const auto& [key, value] : options.environment)
     words.push_back(fmt::format("{}={}", key, value));
   std::deque<Child> children;
@@ -129,7 +126,7 @@ std::deque<Child> start_workers(const JobOptions& options, const std::string& in
   }
   if (!launcher.empty()) {
     words.insert(words.begin(), {"/bin/sh", "-c", "exec " + launcher + R"( "$@")", "collsim"});
-    children.emplace_back(words, SIGTERM);
+    children.emplace_back(words, secret, SIGTERM);
     return children;
   }
   words.push_back(fmt::format("{}={}", supervisor_variable, getpid()));
@@ -140,7 +137,7 @@ std::deque<Child> start_workers(const JobOptions& options, const std::string& in
       own.insert(own.end(), {fmt::format("RANK={}", process), fmt::format("LOCAL_RANK={}", process),
                              fmt::format("WORLD_SIZE={}", processes)});
     }
-    children.emplace_back(own, SIGKILL);
+    children.emplace_back(own, secret, SIGKILL);
   }
   return children;
 }
@@ -161,13 +158,10 @@ void serve_unless_first_rank(const JobOptions& options) {
   check_job_options(options);
   const auto place = own_place(options);
   if (!place || place->process == 0) return;
-  // MPI's ranks get theirs from rank 0, through MPI.
-  std::string invitation = public_secret() + "@" + options.rendezvous;
-  if (const std::string file = invitation_file(options); !file.empty()) {
-    invitation = std::string(invitation_file_prefix) + file;
-  }
+  const Invitation known{options.rendezvous, users_secret(options).value_or("")};
   const TerminationNotice termination;
-  supervise(start_workers(options, invitation).front(), options.deadline, termination);
+  supervise(start_workers(options, known, invitation_files(options)).front(), options.deadline,
+            termination);
 }
 
 }  // namespace collsim::replay

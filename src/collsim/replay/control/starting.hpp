@@ -4,6 +4,8 @@
 
 #include "collsim/replay/control/child.hpp"
 #include "collsim/replay/options.hpp"
+#include "collsim/replay/protocol/invitation.hpp"
+#include "collsim/replay/protocol/launcher.hpp"
 
 namespace collsim::replay {
 
@@ -16,14 +18,12 @@ void check_job_options(const JobOptions& options);
 /// Whether one thread drives all the GPUs that a process sees.
 bool is_serial(const JobOptions& options);
 
-/// What admits a worker where the ranks can share no secret.
-std::string public_secret();
-
-/// The file through which rank 0 invites ranks that a launcher started. Empty if they need none.
-std::string invitation_file(const JobOptions& options);
+/// Nothing if this process is outside the job, even where a launcher started it.
+std::optional<LaunchedProcess> own_place(const JobOptions& options);
 
 /// Starts this rank's worker, or alone all of them, or the launcher that will.
-std::deque<Child> start_workers(const JobOptions& options, const std::string& invitation);
+std::deque<Child> start_workers(const JobOptions& options, const Invitation& invitation,
+                                const std::vector<std::string>& invitation_files);
 
 /// Why a worker or launcher that ended with `status` never joined, and what to do.
 std::string explain_early_exit(const JobOptions& options, int status);

@@ -41,10 +41,12 @@ class MpiBackend : public Backend {
           own.processes, ranks_);
     }
     constexpr int longest_invitation = 4096;
-    own.invitation.resize(longest_invitation);
-    check_mpi(MPI_Bcast(own.invitation.data(), longest_invitation - 1, MPI_CHAR, 0, MPI_COMM_WORLD),
+    const std::vector<Invitation> known = own.invitations();
+    std::string text = known.empty() ? "" : known.front().text();
+    text.resize(longest_invitation);
+    check_mpi(MPI_Bcast(text.data(), longest_invitation - 1, MPI_CHAR, 0, MPI_COMM_WORLD),
               "MPI_Bcast");
-    return {own.invitation.substr(0, own.invitation.find('\0')), rank_, ranks_};
+    return {Invitation::parse(text.substr(0, text.find('\0'))), {}, rank_, ranks_};
   }
 
   ProcessShape open(const WorkerOptions& /*options*/) override {

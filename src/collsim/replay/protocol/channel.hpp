@@ -1,12 +1,13 @@
+// Frames over TCP. A thread of the Network does all reading and writing, so no peer can hold up
+// the threads that use it.
 #pragma once
 
 #include <chrono>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "collsim/replay/protocol/address.hpp"
 #include "collsim/replay/protocol/tasks.hpp"
 
 namespace collsim::replay {
@@ -21,57 +22,64 @@ struct Frame {
   std::string body;
 };
 
-/// One TCP connection. Any thread may send; one receives.
+/// One connection. Any thread may send; one receives. It reads nothing until it is told to.
 class Channel {
  public:
-  explicit Channel(int socket);
+  class Connection;
+
+  explicit Channel(std::shared_ptr<Connection> connection);
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  /// Null if nothing there accepts within `patience`.
-  static std::unique_ptr<Channel> dial(const std::string& host, int port, Seconds patience);
+  /// For a peer that is not trusted yet. A frame of over a kibibyte closes the connection.
+  void read_one_short_frame();
+  /// For a trusted peer, once any frame that was asked for has been received.
+  void read_all_frames();
 
   /// False if the peer is gone, or took in nothing for `patience`.
   bool send(Topic topic, std::string_view body, Seconds patience);
-  /// Never waits: it sends nothing if the connection is busy.
+  /// Never waits: it sends nothing if the peer is far behind.
   void notify(Topic topic, std::string_view body = {});
 
   /// The whole frames that have arrived. It never waits.
   std::vector<Frame> receive();
-  /// The topic of the next frame, which stays unread. Only for a new connection.
-  std::optional<Topic> peek() const;
-  void wait_for_input(Seconds patience) const;
 
-  int socket() const { return socket_; }
+  // As of the last `receive`.
   bool is_closed() const { return is_closed_; }
   Seconds last_heard() const { return last_heard_; }
-  std::size_t unread_bytes() const { return incoming_.size(); }
 
  private:
-  bool flush(Seconds patience);
-
-  int socket_;
-  std::mutex sending_;
-  std::string outgoing_;
-  std::string incoming_;
+  std::shared_ptr<Connection> connection_;
   bool is_closed_ = false;
   Seconds last_heard_ = now();
 };
 
-/// Where the coordinator listens, and the word that admits a worker: "SECRET@HOST,HOST:PORT".
-struct Invitation {
-  std::string secret;
-  std::vector<std::string> hosts;
-  int port = 0;
+/// Makes and serves channels, and must outlive them. One thread calls it.
+class Network {
+ public:
+  class Service;
 
-  static Invitation parse(std::string_view text);
-  std::string text() const;
+  Network();
+  Network(const Network&) = delete;
+  Network& operator=(const Network&) = delete;
+  ~Network();
+
+  /// Null if nothing there accepts within `patience`.
+  std::unique_ptr<Channel> dial(const std::string& host, int port, Seconds patience);
+
+  /// Listens on the loopback interface if the first host is its address or "localhost", and else on
+  /// all. Returns the port, which the system chooses for 0.
+  int listen(const Address& address);
+  /// Null if nobody waits.
+  std::unique_ptr<Channel> accept();
+  void stop_listening();
+
+  /// Returns once a channel has got a frame or has closed since the last call.
+  void wait_for_input(Seconds patience);
+
+ private:
+  std::unique_ptr<Service> service_;
 };
-
-/// In front of a path, in place of an invitation: the file that will hold it.
-inline constexpr std::string_view invitation_file_prefix = "file:";
-
-std::string host_name();
 
 }  // namespace collsim::replay

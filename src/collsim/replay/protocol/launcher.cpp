@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdlib>
 
-#include "collsim/core/names.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/traces/trace.hpp"
 
@@ -16,7 +15,7 @@ struct LauncherVariables {
   const char* processes;
   const char* local_process;
   const char* local_processes;
-  std::array<const char*, 2> job;
+  std::array<const char*, 3> job;
 };
 
 /// The innermost first: srun may start torchrun or mpirun's daemons, and their processes inherit
@@ -27,7 +26,7 @@ constexpr std::array<LauncherVariables, 4> launchers{{
      "WORLD_SIZE",
      "LOCAL_RANK",
      "LOCAL_WORLD_SIZE",
-     {"TORCHELASTIC_RUN_ID", "MASTER_PORT"}},
+     {"TORCHELASTIC_RUN_ID", "MASTER_ADDR", "MASTER_PORT"}},
     {"mpirun",
      "OMPI_COMM_WORLD_RANK",
      "OMPI_COMM_WORLD_SIZE",
@@ -45,7 +44,7 @@ constexpr std::array<LauncherVariables, 4> launchers{{
      "SLURM_STEP_NUM_TASKS",
      "SLURM_LOCALID",
      "SLURM_STEP_TASKS_PER_NODE",
-     {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+     {"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID"}},
 }};
 
 }  // namespace
@@ -63,12 +62,16 @@ std::optional<LaunchedProcess> launched_process() {
     if (process.empty() || processes.empty() || local.empty()) continue;
     const int count = parse_count(processes, names.processes, 1, most_trace_ranks);
     if (count == 1) return std::nullopt;
+    std::string job;
+    for (const char* name : names.job) {
+      if (name != nullptr) job += variable(name) + " ";
+    }
     return LaunchedProcess{names.launcher,
                            parse_count(process, names.process, 0, count - 1),
                            count,
                            parse_count(local, names.local_process, 0, count - 1),
                            variable(names.local_processes) == processes,
-                           folded(variable(names.job[0]) + "x" + variable(names.job[1]))};
+                           job};
   }
   return std::nullopt;
 }

@@ -12,7 +12,7 @@ struct LaunchedProcess {
   int processes = 1;
   int local_process = 0;  ///< among those on its node
   bool has_one_node = false;
-  std::string job;  ///< the same in all of the job's processes; letters and digits only
+  std::string job;  ///< the same in all of the job's processes
 };
 
 /// Read from the launcher's environment variables. Nothing if this process was started alone, or

@@ -11,15 +11,17 @@
 namespace collsim::replay {
 
 /// Raise it with any change to these types.
-inline constexpr int protocol_version = 1;
+inline constexpr int protocol_version = 2;
 
 enum class Topic : std::uint8_t {
   // From a worker.
-  hello,      ///< Hello
+  hello,      ///< see handshake.hpp
   heartbeat,  ///< Position
   done,       ///< the task's answer
   failed,     ///< the reason, as text
   // From the coordinator.
+  challenge,
+  welcome,
   ping,
   abort,
   open,      ///< WorkerOptions, answered by ProcessShape
@@ -35,13 +37,13 @@ enum class Topic : std::uint8_t {
 
 struct Hello {
   int version = protocol_version;
-  std::string secret;
+  std::string challenge;
   int process = 0;
   int processes = 1;
   std::string host;
   int process_id = 0;
 
-  auto fields() { return std::tie(version, secret, process, processes, host, process_id); }
+  auto fields() { return std::tie(version, challenge, process, processes, host, process_id); }
 };
 
 struct Position {

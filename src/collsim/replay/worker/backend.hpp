@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "collsim/replay/protocol/channel.hpp"
+#include "collsim/replay/protocol/invitation.hpp"
 
 namespace collsim::replay {
 
@@ -34,13 +35,6 @@ class Pulse {
   std::atomic<int> step_ = Position::before_steps;
   std::atomic<double> busy_until_ = 0;
   std::atomic<bool> is_cancelled_ = false;
-};
-
-/// How a process finds the coordinator, and who it says that it is.
-struct Meeting {
-  std::string invitation;
-  int process = 0;
-  int processes = 1;
 };
 
 /// A communication library with its memory and its clock. One thread makes every call, and a
@@ -86,7 +80,8 @@ std::unique_ptr<Backend> make_backend(Pulse& pulse);
 
 using BackendFactory = decltype(&make_backend);
 
-/// The whole life of a backend's program: INVITATION START_SECONDS [KEY=VALUE]...
+/// The whole life of a backend's program:
+/// START_SECONDS [--address=HOST:PORT] [--invitation-file=PATH]... [KEY=VALUE]...
 [[noreturn]] void run_worker(std::span<char* const> arguments, BackendFactory make);
 
 }  // namespace collsim::replay

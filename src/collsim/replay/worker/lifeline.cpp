@@ -1,12 +1,12 @@
 #include "collsim/replay/worker/lifeline.hpp"
 
-#include <filesystem>
 #include <fstream>
 
 #include <unistd.h>
 
 #include "collsim/replay/protocol/launcher.hpp"
 #include "collsim/replay/protocol/wire.hpp"
+#include "collsim/replay/worker/joining.hpp"
 
 namespace collsim::replay {
 namespace {
@@ -16,34 +16,6 @@ std::string first_line_of(const std::string& path) {
   std::ifstream file(path);
   std::getline(file, line);
   return line;
-}
-
-/// Empty while its file is not there.
-std::string current_invitation(const std::string& given) {
-  if (!given.starts_with(invitation_file_prefix)) return given;
-  const std::filesystem::path path = given.substr(invitation_file_prefix.size());
-  // Opening the folder makes an NFS client forget that the file was absent.
-  std::error_code ignored;
-  const std::filesystem::directory_iterator folder(path.parent_path(), ignored);
-  return first_line_of(path);
-}
-
-/// The coordinator admits a worker with a ping, which is left for `watch` to read.
-std::unique_ptr<Channel> reach_coordinator(const Meeting& meeting) {
-  for (;; std::this_thread::sleep_for(Seconds(0.05))) {
-    const std::string text = current_invitation(meeting.invitation);
-    if (text.empty()) continue;
-    const Invitation invitation = Invitation::parse(text);
-    const std::string hello = encode(Hello{protocol_version, invitation.secret, meeting.process,
-                                           meeting.processes, host_name(), getpid()});
-    for (const std::string& host : invitation.hosts) {
-      constexpr Seconds patience{10};
-      auto channel = Channel::dial(host, invitation.port, Seconds(3));
-      if (!channel || !channel->send(Topic::hello, hello, patience)) continue;
-      channel->wait_for_input(patience);
-      if (channel->peek() == Topic::ping) return channel;
-    }
-  }
 }
 
 /// Whether the `collsim` that started this worker is stopped. The two are one rank, and a launcher
@@ -61,7 +33,7 @@ bool is_supervisor_stopped() {
 Lifeline::Lifeline(const Meeting& meeting, Pulse& pulse, Seconds patience, Seconds grace)
     : pulse_(pulse),
       grace_(grace),
-      channel_(reach_coordinator(meeting)),
+      channel_(join_coordinator(network_, meeting)),
       deadline_(patience.count()) {
   std::thread([this] { watch(); }).detach();
 }
@@ -113,7 +85,7 @@ void Lifeline::watch() {
       is_held_ = is_supervisor_stopped();
       if (is_working_ && !is_held_) channel_->notify(Topic::heartbeat, encode(pulse_.report()));
     }
-    channel_->wait_for_input(next_beat - now());
+    network_.wait_for_input(next_beat - now());
   }
   if (expects_end_ && channel_->is_closed()) _exit(0);
   if (!reason->empty()) channel_->send(Topic::failed, *reason, Seconds(0.1));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <mutex>
 #include <thread>
 
 #include "collsim/replay/protocol/signals.hpp"
@@ -32,6 +33,7 @@ class Lifeline {
 
   Pulse& pulse_;
   Seconds grace_;
+  Network network_;
   std::unique_ptr<Channel> channel_;
   TerminationNotice termination_;
   std::atomic<double> deadline_;

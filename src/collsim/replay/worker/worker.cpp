@@ -117,12 +117,38 @@ class Worker {
   Script script_;
 };
 
+/// Puts the settings into the environment, and takes the secret out of it, for libraries may log
+/// it.
+Meeting take_arguments(std::span<char* const> arguments) {
+  Meeting meeting;
+  for (char* argument : arguments) {
+    const std::string_view text = argument;
+    if (text.starts_with(address_argument)) {
+      meeting.given.address = text.substr(address_argument.size());
+    } else if (text.starts_with(file_argument)) {
+      meeting.files.emplace_back(text.substr(file_argument.size()));
+    } else {
+      putenv(argument);
+    }
+  }
+  for (const char* name : worker_secret_variables) {
+    if (std::string secret = variable(name); !secret.empty())
+      meeting.given.secret = std::move(secret);
+    unsetenv(name);
+  }
+  if (const auto launched = launched_process()) {
+    meeting.process = launched->process;
+    meeting.processes = launched->processes;
+  }
+  return meeting;
+}
+
 /// Until the lifeline stands, only an alarm can end a wait for other ranks.
 void give_up_after(int seconds) {
   std::signal(SIGALRM, [](int /*number*/) {
     constexpr std::string_view message =
         "error: this rank did not reach rank 0 in time. If the ranks share no folder, give "
-        "--rendezvous HOST:PORT\n";
+        "--rendezvous HOST:PORT and export COLLSIM_SECRET, or use --launcher\n";
     std::ignore = write(STDERR_FILENO, message.data(), message.size());
     _exit(failure_status);
   });
@@ -139,14 +165,10 @@ void run_worker(std::span<char* const> arguments, BackendFactory make) {
   std::optional<Lifeline> lifeline;
   int status = 0;
   try {
-    if (arguments.size() < 3) throw InputError("`collsim replay` starts this program. Run that");
-    const int patience = parse_count(arguments[2], "the time to start", 1, 1'000'000);
-    for (char* setting : arguments.subspan(3)) putenv(setting);
+    if (arguments.size() < 2) throw InputError("`collsim replay` starts this program. Run that");
+    const int patience = parse_count(arguments[1], "the time to start", 1, 1'000'000);
+    const Meeting meeting = take_arguments(arguments.subspan(2));
     give_up_after(patience);
-    Meeting meeting{arguments[1]};
-    if (const auto launched = launched_process()) {
-      meeting = {arguments[1], launched->process, launched->processes};
-    }
     backend = make(pulse);
     lifeline.emplace(backend->meet(meeting), pulse, Seconds(patience),
                      backend->can_be_cancelled() ? abort_grace : Seconds());
