@@ -335,7 +335,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int ranks, ncclUniqueId id
       fmt::format("ncclCommInitRankConfig {}", (*comm)->is_blocking ? "blocking" : "non-blocking"));
   const char* host = std::getenv("NCCL_HOSTID");
   const std::string seat =
-      fmt::format("{}.{}.gpu{}", id.internal, host ? host : "", current_device());
+      fmt::format("{}.{}.gpu{}", id.internal, host ? host : replay::host_name(), current_device());
   require(std::filesystem::create_directory(test_file(seat)), "ranks of one host share no GPU");
   if (fault_at("absent", setting_or("RANK", 0), 0).empty()) {
     write_file(test_file(fmt::format("{}.joined{}", id.internal, rank)), "");
