@@ -264,16 +264,26 @@ TEST(NcclRefusals, AnAlgorithmThatCannotRunIsRefusedWithTheReason) {
 
 TEST(NcclRefusals, AProtocolThatCannotRunIsRefusedWithTheReason) {
   const Topology node = nodes_of("dgx-h100");
-  EXPECT_THAT(planning(nodes_of("pcie-gen4"), {.protocol = "ll128"}),
-              RefusesWith("ll128", "only on NVLink", "--protocol"));
   EXPECT_THAT(planning(node, {.algorithm = "nvls", .protocol = "ll"}),
               RefusesWith("only ring and tree"));
   EXPECT_THAT(planning(node, {.protocol = "ll128"}, alltoall), RefusesWith("LL or Simple"));
   EXPECT_THAT(planning(node, with({{"NCCL_PROTO", "^LL,LL128,Simple"}})),
               RefusesWith("no protocol is left"));
+  EXPECT_THAT(planning(node, {.library = "nccl@2.13", .protocol = "ll"}, alltoall),
+              RefusesWith("from NCCL 2.14"));
+}
+
+TEST(NcclRefusals, Ll128RunsWhereNcclDoesNotTrustItOnlyIfForcedAndWithAWarning) {
   Topology mixed = nodes_of("dgx-h100");
   mixed.node_types.push_back(load_preset("dgx-a100").node_types.front());
-  EXPECT_THAT(planning(mixed, {.protocol = "ll128"}), RefusesWith("GPUs of one model"));
+  for (const auto& [topology, reason] :
+       {std::pair(nodes_of("pcie-gen4"), "only on NVLink"), {mixed, "GPUs of one model"}}) {
+    Job forced(topology, {.protocol = "ll128"});
+    EXPECT_EQ(forced.plan(MiB).protocol, "ll128");
+    EXPECT_THAT(forced.warnings(), ElementsAre(AllOf(HasSubstr("corrupt"), HasSubstr(reason))));
+    for (const Plan& plan : Job(topology).planner().alternatives({all_reduce, MiB}))
+      EXPECT_NE(plan.protocol, "ll128");
+  }
 }
 
 TEST(NcclRefusals, AReleaseThatFallsBackToRingWarns) {
@@ -300,7 +310,7 @@ TEST(AwsPlugin, AllowsOnlySimpleOnTheFirstEfaUnlessOverridden) {
   for (const char* preset : {"aws-p3dn", "aws-p4d"}) {
     const Topology nodes = nodes_of(preset, 2);
     EXPECT_EQ(Job(nodes).plan(8).protocol, "simple");
-    EXPECT_THAT(planning(nodes, {.protocol = "ll"}), RefusesWith("AWS plugin", "NCCL_PROTO"));
+    EXPECT_EQ(Job(nodes, {.protocol = "ll"}).plan(8).protocol, "ll");
     EXPECT_EQ(Job(nodes, with({{"NCCL_PROTO", "LL,Simple"}})).plan(8).protocol, "ll");
   }
   EXPECT_EQ(Job(nodes_of("aws-p5", 2)).plan(8).protocol, "ll");

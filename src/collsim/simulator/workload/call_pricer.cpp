@@ -5,6 +5,7 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
+#include "collsim/simulator/libraries/nccl/nccl_planner.hpp"
 #include "collsim/topology/network/network.hpp"
 #include "collsim/topology/part_names.hpp"
 
@@ -117,6 +118,21 @@ Plan CallPricer::plan_unforced(Shape& shape, const Call& call) {
   return plan_call(*shape.unforced, communicator, call);
 }
 
+/// What forces one call also bears on the others, as it does in a replay.
+Plan CallPricer::plan_under_variables(Shape& shape, const Call& call) {
+  const Communicator& communicator = shape.communicator.front();
+  try {
+    if (!shape.under_variables) {
+      Warnings said_already;
+      shape.under_variables =
+          make_planner(communicator, with_flags_as_variables(options_), said_already);
+    }
+    return plan_call(*shape.under_variables, communicator, call);
+  } catch (const InputError&) {
+    return plan_unforced(shape, call);
+  }
+}
+
 /// A step has calls of many kinds, and those that a forced choice cannot run go the usual way.
 Plan CallPricer::plan(Shape& shape, const Call& call) {
   const Communicator& communicator = shape.communicator.front();
@@ -131,6 +147,7 @@ Plan CallPricer::plan(Shape& shape, const Call& call) {
     } catch (const InputError& refusal) {
       if (first_refusal_.empty()) first_refusal_ = refusal.what();
     }
+    return plan_under_variables(shape, call);
   }
   return plan_unforced(shape, call);
 }

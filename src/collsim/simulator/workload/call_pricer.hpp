@@ -44,12 +44,14 @@ class CallPricer {
     std::vector<LinkId> first_links;
     std::vector<ResourceId> first_locals;
     std::unique_ptr<Planner> forced;
+    std::unique_ptr<Planner> under_variables;
     std::unique_ptr<Planner> unforced;
     std::map<CallKey, std::shared_ptr<const CallPrice>> prices;
   };
 
   int kind_of_links(const NodeGraph* graph, LinkId first, LinkId end);
   Plan plan(Shape& shape, const Call& call);
+  Plan plan_under_variables(Shape& shape, const Call& call);
   Plan plan_unforced(Shape& shape, const Call& call);
 
   Cluster cluster_;

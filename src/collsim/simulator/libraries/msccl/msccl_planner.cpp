@@ -160,7 +160,7 @@ std::unique_ptr<Planner> make_msccl_planner(const TextFile& file, const Communic
   const nccl::Rules rules = nccl::rules_for(is_nccl ? options.version() : "", warnings);
   return std::make_unique<msccl::MscclPlanner>(
       std::move(program), communicator,
-      nccl::read_settings(communicator, rules, options, warnings));
+      nccl::read_settings(communicator, rules, {.settings = options.settings}, warnings));
 }
 
 }  // namespace collsim

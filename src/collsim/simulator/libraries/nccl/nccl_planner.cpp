@@ -15,20 +15,15 @@ class NcclPlanner : public Planner {
  public:
   NcclPlanner(const Communicator& communicator, const LibraryOptions& options,
               std::string_view version, Warnings& warnings)
-      : options_(options),
+      : forced_(forced_by(options)),
         rules_(rules_for(version, warnings)),
         settings_(read_settings(communicator, rules_, options, warnings)),
         channels_(communicator, rules_, settings_),
-        selector_(rules_, settings_, channels_, without_direct(options), warnings) {}
+        selector_(rules_, settings_, channels_, forced_, warnings) {}
 
   Plan plan(const Call& call) const override {
+    check_forced(forced_, call.collective);
     if (is_exchange(call.collective)) return plan_exchange(call);
-    if (is_direct(options_)) {
-      throw InputError(
-          "direct cannot run {}: NCCL sends directly only in alltoall, gather, scatter and "
-          "sendrecv. Change or drop --algorithm",
-          name_of(call.collective));
-    }
     Selection selection = selector_.select(call);
     Plan plan = plan_collective(call, selection.choice);
     plan.reason = std::move(selection.reason);
@@ -44,15 +39,6 @@ class NcclPlanner : public Planner {
   }
 
  private:
-  static bool is_direct(const LibraryOptions& options) {
-    return folded(options.algorithm) == "direct";
-  }
-
-  static LibraryOptions without_direct(LibraryOptions options) {
-    if (is_direct(options)) options.algorithm.clear();
-    return options;
-  }
-
   Plan plan_collective(const Call& call, Choice choice) const {
     const Sizing sizing = size_collective(rules_, settings_, channels_, call, choice);
     Plan plan{.algorithm = std::string(algorithm_names().name_of(choice.algorithm)),
@@ -75,24 +61,19 @@ class NcclPlanner : public Planner {
   }
 
   Plan plan_exchange(const Call& call) const {
-    std::optional<Protocol> protocol;
-    if (!options_.protocol.empty()) protocol = protocol_names().parse(options_.protocol);
-    if (protocol == Protocol::ll128 || (!options_.algorithm.empty() && !is_direct(options_))) {
-      throw InputError(
-          "{} cannot run {}: NCCL sends each piece directly, under LL or Simple. Drop --algorithm "
-          "and --protocol",
-          quote(protocol == Protocol::ll128 ? options_.protocol : options_.algorithm),
-          name_of(call.collective));
-    }
     if (!rules_.since(7)) {
       throw InputError(
           "NCCL 2.{} cannot run {}: sends and receives came with 2.7. Give a later version",
           rules_.minor, name_of(call.collective));
     }
+    if (!rules_.since(14) && protocol_names().find(forced_.protocol) == Protocol::ll) {
+      throw InputError("ll cannot run {}: sends have it from NCCL 2.14. Drop --protocol",
+                       name_of(call.collective));
+    }
     const int ranks = channels_.communicator().ranks();
     const bool one_way = call.collective == Collective::send;
-    const Exchange exchange{[this, protocol, one_way](int from, int to, Bytes bytes) {
-      PairCarrier pair = size_send(settings_, channels_, from, to, bytes, protocol);
+    const Exchange exchange{[this, one_way](int from, int to, Bytes bytes) {
+      PairCarrier pair = size_send(settings_, channels_, from, to, bytes);
       if (one_way) pair.carrier.mover.duty = Duty::whole;
       return pair;
     }};
@@ -119,7 +100,7 @@ class NcclPlanner : public Planner {
     return plan;
   }
 
-  LibraryOptions options_;
+  Forced forced_;
   Rules rules_;
   Settings settings_;
   Channels channels_;
@@ -144,6 +125,19 @@ std::unique_ptr<Planner> make_nccl_planner(const Communicator& communicator,
     return make_rccl_planner(communicator, options, warnings);
   nccl::check_maker(communicator, "NCCL", false);
   return std::make_unique<nccl::NcclPlanner>(communicator, options, options.version(), warnings);
+}
+
+LibraryOptions with_flags_as_variables(const LibraryOptions& options) {
+  const std::string library = folded(options.name());
+  LibraryOptions plain{.library = options.library, .settings = options.settings};
+  if (library != "nccl" && library != "rccl") return plain;
+  Warnings said_already;
+  const int release =
+      nccl::rules_for(library == "nccl" ? options.version() : "", said_already).minor;
+  for (const auto& [name, value] : nccl::variables_for(nccl::forced_by(options), release)) {
+    plain.settings[name] = value;
+  }
+  return plain;
 }
 
 std::unique_ptr<Planner> make_rccl_planner(const Communicator& communicator,

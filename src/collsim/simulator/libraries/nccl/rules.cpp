@@ -22,7 +22,7 @@ Latencies simple_only(double base, double inside, double network) {
 Rules newest_rules() {
   return {
       .minor = newest_minor,
-      .most_channels = 64,
+      .most_channels = most_channels_in(newest_minor),
       .latencies = {{{{6.8, 14, 8.4}, {0.6, 1.25, 4}, {1, 1.9, 4}, {5, 8.5, 14}},
                      {{6.6, 14, 8.4}, {0.6, 1.9, 3.4}, {1, 2.5, 5.7}, {2.7, 4, 14}},
                      simple_only(0, 3.7, 31),
@@ -45,6 +45,7 @@ Rules newest_rules() {
 /// Undoes each release's changes to the figures, newest first.
 void go_back_to(int minor, Rules& rules) {
   rules.minor = minor;
+  rules.most_channels = most_channels_in(minor);
   auto& [tree, ring, direct, chain, nvls, nvls_tree, pat] = rules.latencies;
   if (minor < 28) {
     nvls_tree.network[under_simple] = 14;
@@ -53,7 +54,6 @@ void go_back_to(int minor, Rules& rules) {
                              [](double cap) { return 2 * cap; });
     }
   }
-  if (minor < 25) rules.most_channels = 32;
   if (minor < 23) {
     tree.base[under_simple] = 0;
     if (minor != 18)
@@ -103,31 +103,9 @@ void go_back_to(int minor, Rules& rules) {
     discounts[under_ll128] = {10, 10, 10, 10, 10, 9, 8, 8, 8, 8,  7, 7,
                               7,  6,  6,  7,  7,  8, 8, 9, 9, 10, 10};
   }
-  if (minor < 5) rules.most_channels = 16;
 }
 
 }  // namespace
-
-const NameTable<Algorithm>& algorithm_names() {
-  using enum Algorithm;
-  static const NameTable<Algorithm> names("NCCL algorithm", {{"tree", tree},
-                                                             {"ring", ring},
-                                                             {"collnet_direct", collnet_direct},
-                                                             {"collnet_chain", collnet_chain},
-                                                             {"nvls", nvls},
-                                                             {"nvls_tree", nvls_tree},
-                                                             {"pat", pat},
-                                                             {"collnet", collnet_chain},
-                                                             {"chain", ring}});
-  return names;
-}
-
-const NameTable<Protocol>& protocol_names() {
-  using enum Protocol;
-  static const NameTable<Protocol> names("protocol",
-                                         {{"ll", ll}, {"ll128", ll128}, {"simple", simple}});
-  return names;
-}
 
 Rules rules_for(std::string_view version, Warnings& warnings) {
   Rules rules = newest_rules();

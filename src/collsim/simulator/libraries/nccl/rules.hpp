@@ -4,27 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "collsim/core/names.hpp"
+#include "collsim/core/nccl_choices.hpp"
 
 namespace collsim::nccl {
-
-/// In NCCL's own order, which breaks ties.
-enum class Algorithm : std::uint8_t {
-  tree,
-  ring,
-  collnet_direct,
-  collnet_chain,
-  nvls,
-  nvls_tree,
-  pat
-};
-enum class Protocol : std::uint8_t { ll, ll128, simple };
-
-inline constexpr int algorithm_count = 7;
-inline constexpr int protocol_count = 3;
-
-const NameTable<Algorithm>& algorithm_names();
-const NameTable<Protocol>& protocol_names();
 
 struct Choice {
   Algorithm algorithm;

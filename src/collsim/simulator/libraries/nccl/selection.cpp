@@ -16,19 +16,6 @@ constexpr std::array all_algorithms{tree,      ring, collnet_direct, collnet_cha
                                     nvls_tree, pat};
 constexpr std::array all_protocols{ll, ll128, simple};
 
-bool serves(Algorithm algorithm, Collective collective) {
-  const bool gathers =
-      collective == Collective::all_gather || collective == Collective::reduce_scatter;
-  if (algorithm == ring) return true;
-  if (algorithm == pat) return gathers;
-  return collective == Collective::all_reduce || (algorithm == nvls && gathers);
-}
-
-int first_release_of(Algorithm algorithm) {
-  constexpr std::array<int, algorithm_count> releases{4, 4, 9, 6, 17, 18, 23};
-  return releases[static_cast<int>(algorithm)];
-}
-
 std::string label(Choice choice) {
   return fmt::format("{}/{}", algorithm_names().name_of(choice.algorithm),
                      protocol_names().name_of(choice.protocol));
@@ -37,16 +24,17 @@ std::string label(Choice choice) {
 }  // namespace
 
 Selector::Selector(const Rules& rules, const Settings& settings, const Channels& channels,
-                   const LibraryOptions& options, Warnings& warnings)
+                   const Forced& forced, Warnings& warnings)
     : rules_(rules),
       settings_(settings),
       channels_(channels),
       model_(rules, channels),
+      has_algorithm_flag_(!forced.algorithm.empty()),
+      has_protocol_flag_(!forced.protocol.empty()),
       ranks_(channels.communicator().ranks()),
       nodes_(channels.communicator().site_count()) {
-  if (!options.algorithm.empty()) forced_algorithm_ = algorithm_names().parse(options.algorithm);
-  if (!options.protocol.empty()) forced_protocol_ = protocol_names().parse(options.protocol);
   warn_of_fallbacks(warnings);
+  if (protocol_names().find(forced.protocol) == ll128 && rules.since(5)) warn_of_ll128(warnings);
 }
 
 std::string Selector::collnet_obstacle() const {
@@ -57,9 +45,7 @@ std::string Selector::collnet_obstacle() const {
   if (nodes_ < settings_.least_collnet_nodes)
     return "NCCL_COLLNET_NODE_THRESHOLD asks for more nodes";
   if (ranks_ > 8 * nodes_) return "it serves at most 8 GPUs in a node";
-  const bool asked_for = forced_algorithm_ == collnet_chain ||
-                         forced_algorithm_ == collnet_direct || forced_algorithm_ == nvls;
-  return settings_.collnet || asked_for ? "" : "NCCL_COLLNET_ENABLE is not set";
+  return settings_.collnet ? "" : "NCCL_COLLNET_ENABLE is not set";
 }
 
 std::string Selector::nvls_obstacle(const Call& call, Algorithm algorithm) const {
@@ -116,7 +102,13 @@ std::string Selector::ll128_obstacle(Algorithm algorithm) const {
   if (channels_.has_mixed_gpus()) needs = "among GPUs of one model";
   if (node.capability() > 0 && node.capability() < 70) needs = "from Volta on";
   if (needs.empty()) return "";
-  return fmt::format("NCCL trusts it only {} (--set NCCL_PROTO=LL128 overrides that)", needs);
+  return fmt::format("NCCL trusts it only {}", needs);
+}
+
+void Selector::warn_of_ll128(Warnings& warnings) const {
+  if (const std::string why = ll128_obstacle(ring); !why.empty()) {
+    warn_once(warnings, fmt::format("ll128 may corrupt data here: {}", why));
+  }
 }
 
 std::string Selector::obstacle(Collective collective, Choice choice) const {
@@ -126,7 +118,7 @@ std::string Selector::obstacle(Collective collective, Choice choice) const {
   if (protocol == ll128 && !rules_.since(5)) return "it came with NCCL 2.5";
   if (settings_.protocols.allows(collective, static_cast<int>(protocol)).value_or(false)) return "";
   if (settings_.plugin_forces_simple) {
-    return "the AWS plugin allows only Simple on this EFA (--set NCCL_PROTO=... overrides it)";
+    return "the AWS plugin allows only Simple on this EFA";
   }
   return protocol == ll128 ? ll128_obstacle(algorithm) : "";
 }
@@ -144,18 +136,16 @@ std::vector<Choice> Selector::possible(const Call& call) const {
 }
 
 bool Selector::is_wanted(Collective collective, Algorithm algorithm) const {
-  if (forced_algorithm_) return algorithm == forced_algorithm_;
   return settings_.algorithms.allows(collective, static_cast<int>(algorithm)).value_or(true);
 }
 
 bool Selector::is_wanted(Collective collective, Protocol protocol) const {
-  if (forced_protocol_) return protocol == forced_protocol_;
   return settings_.protocols.allows(collective, static_cast<int>(protocol)).value_or(true);
 }
 
 bool Selector::falls_back(const Call& call) const {
   const int first_release = call.collective == Collective::all_reduce ? 19 : 7;
-  if (forced_algorithm_ || !rules_.since(first_release) || rules_.since(24)) return false;
+  if (has_algorithm_flag_ || !rules_.since(first_release) || rules_.since(24)) return false;
   return !is_wanted(call.collective, ring) &&
          std::ranges::none_of(possible(call), [&](Choice choice) {
            return is_wanted(call.collective, choice.algorithm) &&
@@ -193,12 +183,12 @@ InputError Selector::refusal(const Call& call) const {
   const Algorithm algorithm = falls_back(call) ? ring : nearest;
   if (const std::string why = obstacle(call, algorithm); !why.empty()) {
     return blame(algorithm_names().name_of(algorithm), why,
-                 forced_algorithm_ ? "--algorithm" : "NCCL_ALGO");
+                 has_algorithm_flag_ ? "--algorithm" : "NCCL_ALGO");
   }
   for (const Protocol protocol : all_protocols) {
     if (!is_wanted(collective, protocol)) continue;
     return blame(protocol_names().name_of(protocol), obstacle(collective, {algorithm, protocol}),
-                 forced_protocol_ ? "--protocol" : "NCCL_PROTO");
+                 has_protocol_flag_ ? "--protocol" : "NCCL_PROTO");
   }
   return blame("NCCL", "no protocol is left", "NCCL_PROTO");
 }

@@ -17,7 +17,7 @@ struct Selection {
 class Selector {
  public:
   Selector(const Rules& rules, const Settings& settings, const Channels& channels,
-           const LibraryOptions& options, Warnings& warnings);
+           const Forced& forced, Warnings& warnings);
 
   Selection select(const Call& call) const;
 
@@ -35,12 +35,13 @@ class Selector {
   std::string obstacle(Collective collective, Choice choice) const;
   std::string ll128_obstacle(Algorithm algorithm) const;
 
-  /// Whether the flags, or else NCCL_ALGO and NCCL_PROTO, admit it.
+  /// Whether NCCL_ALGO and NCCL_PROTO admit it.
   bool is_wanted(Collective collective, Algorithm algorithm) const;
   bool is_wanted(Collective collective, Protocol protocol) const;
   /// Whether NCCL_ALGO leaves nothing that can run, and the release then takes ring.
   bool falls_back(const Call& call) const;
   void warn_of_fallbacks(Warnings& warnings) const;
+  void warn_of_ll128(Warnings& warnings) const;
   InputError refusal(const Call& call) const;
 
   std::vector<Choice> allowed(const Call& call, std::string& note) const;
@@ -50,8 +51,8 @@ class Selector {
   const Settings& settings_;
   const Channels& channels_;
   TuningModel model_;
-  std::optional<Algorithm> forced_algorithm_;
-  std::optional<Protocol> forced_protocol_;
+  bool has_algorithm_flag_;
+  bool has_protocol_flag_;
   int ranks_;
   int nodes_;
 };

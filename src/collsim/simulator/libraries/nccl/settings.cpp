@@ -96,6 +96,13 @@ const std::vector<Variable>& variables() {
        16},
       {{"NCCL_P2P_PCI_CHUNKSIZE"}, [](S& s, V v) { s.pcie_exchange_chunk = parse_buffer(v); }, 16},
       {{"NCCL_P2P_LL_THRESHOLD"}, [](S& s, V v) { s.exchange_ll_threshold = parse_size(v); }, 14},
+      {{"NCCL_ALLOC_P2P_NET_LL_BUFFERS"},
+       [](S& s, V v) { s.has_network_ll_buffers = is_on(v); },
+       16},
+      {{"NCCL_NCCL_ALLOC_P2P_NET_LL_BUFFERS"},
+       [](S& s, V v) { s.has_network_ll_buffers = is_on(v); },
+       14,
+       16},
       {{"NCCL_MIN_P2P_NCHANNELS"},
        [](S& s, V v) { s.exchange_limits.least = parse_channels(v); },
        7},
@@ -180,7 +187,28 @@ void warn_of_network(const Communicator& communicator, const LibraryOptions& opt
   }
 }
 
+/// Before 2.24 a list is plain, and NCCL passes over the names that it does not know.
+std::string as_read_by(const Rules& rules, std::string_view name, const std::string& value,
+                       Warnings& warnings) {
+  if (rules.since(24) || (name != "NCCL_ALGO" && name != "NCCL_PROTO")) return value;
+  std::string known = value.starts_with('^') ? "^," : ",";
+  for (const std::string_view item : split(value, "^, ")) {
+    if (name == "NCCL_ALGO" ? algorithm_names().find(item).has_value()
+                            : protocol_names().find(item).has_value()) {
+      known += fmt::format("{},", item);
+    } else {
+      warn_once(warnings,
+                fmt::format("NCCL 2.{} passes over {} in {}", rules.minor, quote(item), name));
+    }
+  }
+  return known;
+}
+
 }  // namespace
+
+Forced forced_by(const LibraryOptions& options) {
+  return {options.algorithm, options.protocol, options.channels};
+}
 
 std::vector<std::string_view> planner_variables() {
   std::vector<std::string_view> names;
@@ -206,8 +234,19 @@ Settings read_settings(const Communicator& communicator, const Rules& rules,
   }
   if (rules.since(5)) apply_aws_plugin(graph, rules, settings);
 
+  if (!rules.since(14)) settings.exchange_ll_threshold = 0;
+
+  const Forced flags = forced_by(options);
+  check_forced(flags);
+  check_forced(flags, rules.minor);
+  const auto forced = variables_for(flags, rules.minor);
   for (const Variable& variable : variables()) {
     for (const std::string_view name : variable.names) {
+      // 2.4 has no lists, and its thresholds force the same.
+      if (const auto own = forced.find(std::string(name)); own != forced.end()) {
+        variable.apply(settings, own->second);
+        continue;
+      }
       const auto value = options.setting(std::string(name));
       // NCCL takes -2 for a number that is not set.
       if (!value || value == "-2") continue;
@@ -216,19 +255,13 @@ Settings read_settings(const Communicator& communicator, const Rules& rules,
                                         rules.minor, name));
         continue;
       }
-      located({std::string(name)}, [&] { variable.apply(settings, *value); });
+      located({std::string(name)},
+              [&] { variable.apply(settings, as_read_by(rules, name, *value, warnings)); });
     }
   }
   if (communicator.site_count() > 1) warn_of_network(communicator, options, settings, warnings);
 
-  if (options.channels > rules.most_channels) {
-    throw InputError("NCCL 2.{} runs at most {} channels. Lower --channels", rules.minor,
-                     rules.most_channels);
-  }
   auto& [least, most] = settings.channel_limits;
-  if (options.channels > 0) {
-    settings.channel_limits = settings.block_limits = {options.channels, options.channels};
-  }
   least = std::min(std::max(least, settings.block_limits.least), rules.most_channels);
   most = std::min(most, settings.block_limits.most);
   return settings;

@@ -27,7 +27,8 @@ struct Limits {
   int applied_to(int count) const { return std::max(std::min(count, most), least); }
 };
 
-/// The environment that NCCL runs under: its defaults, then a network plugin's, then the user's.
+/// The environment that NCCL runs under: its defaults, then a network plugin's, then the user's,
+/// then what the flags force.
 struct Settings {
   AllowList algorithms;
   AllowList protocols;
@@ -43,6 +44,7 @@ struct Settings {
   Bytes nvlink_exchange_chunk = 512 * KiB;
   Bytes pcie_exchange_chunk = 128 * KiB;
   Bytes exchange_ll_threshold = 16 * KiB;  ///< for each channel
+  bool has_network_ll_buffers = false;
   Bytes nvls_chunk = 128 * KiB;
   Bytes nvls_tree_chunk = 0;  ///< 0 leaves it to NCCL
   RoutePolicy routes;
@@ -64,6 +66,8 @@ struct Settings {
 
 /// The names of the variables that read_settings() reads.
 std::vector<std::string_view> planner_variables();
+
+Forced forced_by(const LibraryOptions& options);
 
 Settings read_settings(const Communicator& communicator, const Rules& rules,
                        const LibraryOptions& options, Warnings& warnings);

@@ -161,20 +161,20 @@ Sizing size_collective(const Rules& rules, const Settings& settings, const Chann
 }
 
 PairCarrier size_send(const Settings& settings, const Channels& channels, int from, int to,
-                      Bytes bytes, std::optional<Protocol> protocol) {
+                      Bytes bytes) {
   const Communicator& group = channels.communicator();
   const bool several_nodes = group.site_count() > 1;
   const bool local = group.seat(from).site == group.seat(to).site;
   const int most_parts = channels.exchange_channels_for_peer();
-  const bool small = local && bytes <= most_parts * settings.exchange_ll_threshold &&
-                     !settings.plugin_forces_simple;
+  const bool small = (local || settings.has_network_ll_buffers) &&
+                     bytes <= most_parts * settings.exchange_ll_threshold;
 
   PairCarrier pair;
   Bytes slot = channels.ring().terms.type_intra == PathType::nvl ? settings.nvlink_exchange_chunk
                                                                  : settings.pcie_exchange_chunk;
   if (several_nodes) slot = settings.network_exchange_chunk;
   slot = std::min(slot, settings.buffer / slots);
-  if (protocol ? protocol == ll : small) {
+  if (small) {
     pair.carrier = ll_carrier(full_block);
     slot = 64 * KiB;
   } else {

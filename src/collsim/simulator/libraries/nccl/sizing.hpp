@@ -15,6 +15,6 @@ Sizing size_collective(const Rules& rules, const Settings& settings, const Chann
 
 /// The same for one send of an exchange. `protocol` is forced, if given.
 PairCarrier size_send(const Settings& settings, const Channels& channels, int from, int to,
-                      Bytes bytes, std::optional<Protocol> protocol);
+                      Bytes bytes);
 
 }  // namespace collsim::nccl
