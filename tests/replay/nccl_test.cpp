@@ -1,6 +1,9 @@
 // The NCCL backend's own code, against the doubles of CUDA and NCCL. Nothing here runs on a GPU.
 
+#include <nlohmann/json.hpp>
+
 #include "collsim/replay/job.hpp"
+#include "collsim/traces/read_trace.hpp"
 #include "replaying.hpp"
 
 namespace collsim::replay {
@@ -38,6 +41,14 @@ class NcclDouble : public Replaying {
         "COLLSIM_TEST_FAULT='{}' $COLLSIM replay --ranks 2 --collective all_reduce --size 1K 4K "
         "--iterations 2 --deadline 1s -o result.json {}",
         fault, flags));
+  }
+
+  /// Three ranks make one call. `flags` start with its collective.
+  ShellResult forced(std::string_view flags, int version = 22809) const {
+    return shell(fmt::format(
+        "rm -f log*; COLLSIM_TEST_NCCL={} $COLLSIM replay --ranks 3 --size 96K --iterations 1 "
+        "--repetitions 1 -o result.json --collective {}",
+        version, flags));
   }
 
   void expect_aborted(int process) const {
@@ -83,6 +94,83 @@ TEST_F(NcclDouble, CallsAreChainedWhereNcclWillNotOrderThem) {
   EXPECT_THAT(trace_with("COLLSIM_TEST_NCCL=22105", ""), Exits(0));
   EXPECT_EQ(saved().job.library, "nccl@2.21.5");
   EXPECT_THAT(trace_with("NCCL_LAUNCH_ORDER_IMPLICIT=0", "--graphs --back-to-back"), Exits(0));
+}
+
+TEST_F(NcclDouble, ChainedCallsAreRecordedSoThatTheyArePredictedSo) {
+  const auto waits = [&] {
+    std::size_t count = 0;
+    Warnings warnings;
+    const Trace trace = read_trace(std::array{folder + "/result.json"}, "", warnings);
+    for (const Operation& operation : trace.programs[0].operations) {
+      count += operation.after.size();
+    }
+    return count;
+  };
+  ASSERT_THAT(trace_with("COLLSIM_TEST_DRIVER=12080", ""), Exits(0));
+  EXPECT_EQ(saved().job.settings.at("NCCL_LAUNCH_ORDER_IMPLICIT"), "1");
+  const std::size_t overlapped = waits();
+  for (const auto& [variables, flags] : {std::pair("COLLSIM_TEST_DRIVER=12080", "--graphs"),
+                                         {"COLLSIM_TEST_DRIVER=12020", "--topology dgx-h100"}}) {
+    ASSERT_THAT(trace_with(variables, flags), Exits(0, "one after another")) << variables;
+    EXPECT_EQ(calls_of("serialised by NCCL", 0), 0);
+    EXPECT_GT(waits(), overlapped);
+    EXPECT_THAT(shell("$COLLSIM simulate --trace result.json --topology dgx-h100"), Exits(0));
+  }
+}
+
+TEST_F(NcclDouble, StreamsHaveQueuesOfTheirOwnAndGraphsRegisterNothing) {
+  EXPECT_THAT(trace_with("CUDA_DEVICE_MAX_CONNECTIONS=1", "--graphs"), Exits(0, "raised to 32"));
+  EXPECT_EQ(calls_of("streams share a queue", 0), 0);
+  EXPECT_EQ(calls_of("registered a buffer", 0), 0);
+  EXPECT_THAT(forced("all_reduce --graphs --set NCCL_GRAPH_REGISTER=1"),
+              Exits(0, "predictions leave out"));
+  EXPECT_GT(calls_of("registered a buffer", 0), 0);
+}
+
+TEST_F(NcclDouble, AForcedAlgorithmRunsOnEveryRelease) {
+  for (const int version : {22304, 22403, 23007}) {
+    for (const char* flags :
+         {"all_gather --algorithm pat --share-gpus", "alltoall --algorithm direct",
+          "reduce_scatter --set NCCL_ALGO=PAT", "broadcast --algorithm chain"}) {
+      EXPECT_THAT(forced(flags, version), Exits(0)) << version << " " << flags;
+    }
+    EXPECT_THAT(
+        trace_with(fmt::format("COLLSIM_TEST_NCCL={}", version), "--algorithm tree --back-to-back"),
+        Exits(0));
+  }
+}
+
+TEST_F(NcclDouble, ForcedChannelsReachNvlsAndAForcedProtocolReachesSends) {
+  EXPECT_THAT(forced("all_reduce --algorithm nvls --channels 2 --set NCCL_MAX_CTAS=8"), Exits(0));
+  EXPECT_GT(calls_of("NVLS on 2 channels", 0), 0);
+  EXPECT_THAT(forced("alltoall --protocol ll"), Exits(0));
+  EXPECT_GT(calls_of("sent under LL", 0), 0);
+  EXPECT_EQ(calls_of("sent under Simple", 0), 0);
+}
+
+TEST_F(NcclDouble, WhatCannotBeForcedIsRefusedBeforeAnyCall) {
+  EXPECT_THAT(forced("all_reduce --algorithm pat"), Exits(2, "pat cannot run all_reduce"));
+  EXPECT_THAT(forced("alltoall --protocol ll128"), Exits(2, "LL or Simple"));
+  EXPECT_THAT(forced("all_gather --algorithm pat", 22105), Exits(2, "came with NCCL 2.23"));
+  EXPECT_THAT(forced("all_reduce --channels 33", 22403), Exits(2, "at most 32 channels"));
+  EXPECT_THAT(forced("all_reduce --algorithm nvls_tree", 22105), Exits(2, "several nodes"));
+  EXPECT_THAT(trace_with("", "--algorithm rnig"), Exits(2, "Did you mean 'ring'"));
+}
+
+TEST_F(NcclDouble, AResultIsComparedAsItsFlagsAreSimulated) {
+  for (const char* flags : {"all_reduce --algorithm nvls --channels 1", "alltoall --protocol ll",
+                            "all_reduce --algorithm tree --protocol ll128 --channels 2"}) {
+    ASSERT_THAT(forced(flags), Exits(0)) << flags;
+    const auto figure = [&](const std::string& line, const char* table, const char* key) {
+      const ShellResult run = shell("$COLLSIM " + line + " --topology dgx-h100 --json");
+      EXPECT_THAT(run, Exits(0));
+      return nlohmann::json::parse(run.out).at(table).at(0).at(key).get<double>();
+    };
+    EXPECT_EQ(figure("compare result.json", "points", "predicted_us"),
+              figure(fmt::format("simulate --gpus-per-node 3 --size 96K --collective {}", flags),
+                     "results", "time_us"))
+        << flags;
+  }
 }
 
 TEST_F(NcclDouble, OlderGpusSumBytesInPlaceOfFloat8) {

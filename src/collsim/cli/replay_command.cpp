@@ -7,6 +7,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/replay/job.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
+#include "collsim/replay/settings.hpp"
 #include "collsim/report/replay_report.hpp"
 
 namespace collsim::cli {
@@ -49,7 +50,7 @@ void check_replay_flags(const ReplayArguments& given, const Arguments& arguments
 }
 
 ReplayRequest replay_request_from(const ReplayArguments& given, const Arguments& arguments,
-                                  replay::BackendKind backend, Warnings& warnings) {
+                                  const replay::JobOptions& options, Warnings& warnings) {
   check_outputs(arguments);
   ReplayRequest request;
   if (!arguments.topology.empty() || arguments.local) {
@@ -66,11 +67,13 @@ ReplayRequest replay_request_from(const ReplayArguments& given, const Arguments&
   read(probe.warmups, given.warmups, "--warmups");
   read(probe.iterations, given.iterations, "--iterations");
   if (!arguments.traces.empty()) {
-    request.plan =
-        replay::plan_trace(changed_trace_from(arguments, warnings), backend, given.back_to_back);
+    request.plan = replay::plan_trace(changed_trace_from(arguments, warnings), options.backend,
+                                      given.back_to_back);
+    replay::check_forced_choices(options, *request.plan);
     return request;
   }
   probe.collective = collective_names().parse(arguments.collective);
+  replay::check_forced_choices(options, probe.collective);
   if (!arguments.data_type.empty()) probe.data_type = data_type_names().parse(arguments.data_type);
   for (const Call& call : calls_from(arguments, {})) {
     request.sizes.push_back(call.size);
@@ -123,13 +126,13 @@ Outcome run_replay(const ReplayArguments& given, const Arguments& arguments, War
   check_replay_flags(given, arguments);
   const replay::JobOptions options = job_options_from(given.job, arguments);
   if (given.dry_run) {
-    return rehearse_replay(given, replay_request_from(given, arguments, options.backend, warnings),
+    return rehearse_replay(given, replay_request_from(given, arguments, options, warnings),
                            options);
   }
   replay::serve_unless_first_rank(options);
   ReplayRequest request;
   try {
-    request = replay_request_from(given, arguments, options.backend, warnings);
+    request = replay_request_from(given, arguments, options, warnings);
   } catch (const InputError&) {
     replay::dismiss_ranks(options);
     throw;

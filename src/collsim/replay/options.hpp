@@ -7,6 +7,7 @@
 
 #include "collsim/core/collective.hpp"
 #include "collsim/core/launch.hpp"
+#include "collsim/core/nccl_choices.hpp"
 
 namespace collsim::replay {
 
@@ -34,6 +35,8 @@ struct JobOptions {
   bool overlaps_communicators = false;
   bool checks_data = true;
   std::map<std::string, std::string> environment;  ///< added to every rank's
+  /// Each rank turns it into the variables that its release of NCCL takes.
+  nccl::Forced forced;
 
   Seconds deadline{60};         ///< for any operation, and for a rank to answer
   Seconds start_deadline{300};  ///< for ranks to join, and for a communicator to form

@@ -8,6 +8,7 @@
 #include "collsim/replay/control/starting.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
 #include "collsim/replay/protocol/wire.hpp"
+#include "collsim/replay/settings.hpp"
 #include "collsim/traces/rank_ranges.hpp"
 
 namespace collsim::replay {
@@ -56,8 +57,9 @@ Session::Session(const JobOptions& options, Warnings& warnings)
 void Session::open() {
   const bool is_alone = options_.launcher.empty() && !launched_process();
   const int serial_gpus = is_alone ? options_.ranks : 0;
-  const WorkerOptions asked{options_.deadline, is_serial(options_) ? serial_gpus : 1,
-                            options_.shares_gpus, options_.overlaps_communicators};
+  const WorkerOptions asked{options_.deadline,    is_serial(options_) ? serial_gpus : 1,
+                            options_.shares_gpus, options_.overlaps_communicators,
+                            options_.uses_graphs, options_.forced};
   std::vector<ProcessShape> processes;
   for (const std::string& answer : coordinator_.perform({Topic::open,
                                                          "starting",
@@ -93,6 +95,7 @@ void Session::open() {
     coordinator_.assign_ranks(process, std::move(ranks));
   }
   if (options_.uses_graphs) shape_.launch = Launch::graph;
+  check_settings_suit_job(options_, shape_, warnings_);
   warn_of_odd_ranks(shape_, processes, warnings_);
   if (options_.ranks > 0 && options_.ranks != shape_.ranks) {
     warn_once(warnings_, fmt::format("the launcher started {}, not {}",

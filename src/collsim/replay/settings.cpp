@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "collsim/core/text.hpp"
+#include "collsim/replay/protocol/launcher.hpp"
 
 namespace collsim::replay {
 namespace {
@@ -57,6 +59,26 @@ void force_mpi_algorithm(JobOptions& options, const std::string& wanted) {
   options.environment[dynamic_rules] = "1";
 }
 
+std::string setting_in(const JobShape& job, const std::string& name) {
+  const auto found = job.settings.find(name);
+  return found == job.settings.end() ? "" : found->second;
+}
+
+void check_hosts_suit(nccl::Algorithm algorithm, const JobShape& job, int release,
+                      Warnings& warnings) {
+  using enum nccl::Algorithm;
+  if (algorithm == ring || algorithm == tree) return;
+  const std::string_view name = nccl::algorithm_names().name_of(algorithm);
+  if (job.hosts.size() == 1 && job.ranks > 1 && algorithm != nvls) {
+    throw InputError("{} cannot run here: it needs {}. Change or drop --algorithm", name,
+                     algorithm == pat ? "one GPU in each node" : "several nodes");
+  }
+  if (release >= 24) return;
+  warn_once(warnings, fmt::format("where {} cannot run, NCCL 2.{} may take ring without saying so. "
+                                  "Give --topology to check",
+                                  name, release));
+}
+
 }  // namespace
 
 void force_choices(JobOptions& options, const std::string& algorithm, const std::string& protocol,
@@ -68,19 +90,62 @@ void force_choices(JobOptions& options, const std::string& algorithm, const std:
     if (!algorithm.empty()) force_mpi_algorithm(options, algorithm);
     return;
   }
-  if (!algorithm.empty()) options.environment["NCCL_ALGO"] = folded(algorithm);
-  if (!protocol.empty()) options.environment["NCCL_PROTO"] = folded(protocol);
-  if (channels > 0) {
-    options.environment["NCCL_MIN_NCHANNELS"] = std::to_string(channels);
-    options.environment["NCCL_MAX_NCHANNELS"] = std::to_string(channels);
+  options.forced = {algorithm, protocol, channels};
+  nccl::check_forced(options.forced);
+}
+
+void check_forced_choices(const JobOptions& options, Collective collective) {
+  nccl::check_forced(options.forced, collective);
+}
+
+void check_forced_choices(const JobOptions& options, const Plan& plan) {
+  std::set<Collective> collectives;
+  for (const PlanCall& call : plan.calls) {
+    collectives.insert(plan.transfer(call.parts.front()).collective);
+  }
+  std::string first_refusal;
+  for (const Collective collective : collectives) {
+    try {
+      return check_forced_choices(options, collective);
+    } catch (const InputError& refusal) {
+      if (first_refusal.empty()) first_refusal = refusal.what();
+    }
+  }
+  if (!first_refusal.empty()) throw InputError("{}", first_refusal);
+}
+
+void check_settings_suit_job(const JobOptions& options, const JobShape& job, Warnings& warnings) {
+  if (job.backend != BackendKind::nccl) return;
+  const auto release = static_cast<int>(to_integer(split(job.library, ".").at(1)).value_or(0));
+  nccl::check_forced(options.forced, release);
+  if (const auto algorithm = nccl::algorithm_names().find(options.forced.algorithm)) {
+    check_hosts_suit(*algorithm, job, release, warnings);
+  }
+  if (options.overlaps_communicators && chains_calls(job)) {
+    warn_once(warnings,
+              "each GPU's calls run one after another, and are predicted so. To overlap them "
+              "safely takes NCCL 2.26, NCCL_LAUNCH_ORDER_IMPLICIT=1 and a driver for CUDA 12.3, or "
+              "for 12.9 with --graphs");
+  }
+  constexpr const char* queues = "CUDA_DEVICE_MAX_CONNECTIONS";
+  if (const std::string given = variable(queues);
+      !given.empty() && given != setting_in(job, queues)) {
+    warn_once(warnings,
+              fmt::format("{} is raised to {}, so that streams do not wait for each other", queues,
+                          setting_in(job, queues)));
+  }
+  if (options.uses_graphs && setting_in(job, "NCCL_GRAPH_REGISTER") != "0") {
+    warn_once(warnings,
+              "NCCL_GRAPH_REGISTER lets graphs register buffers, which predictions leave out");
   }
 }
 
+bool chains_calls(const JobShape& job) {
+  return job.backend == BackendKind::nccl && setting_in(job, "NCCL_LAUNCH_ORDER_IMPLICIT") != "1";
+}
+
 std::string forced_mpi_algorithm(const JobShape& job, Collective collective) {
-  const auto setting = [&](const std::string& variable) {
-    const auto found = job.settings.find(variable);
-    return found == job.settings.end() ? "" : lower(found->second);
-  };
+  const auto setting = [&](const std::string& name) { return lower(setting_in(job, name)); };
   const auto tuned = std::ranges::find(tuned_collectives, collective, &TunedCollective::collective);
   if (tuned == tuned_collectives.end() || !job.versions.starts_with("Open MPI") ||
       std::ranges::count(split("1 t true y yes enabled"), setting(dynamic_rules)) == 0) {

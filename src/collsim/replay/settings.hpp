@@ -1,13 +1,25 @@
 #pragma once
 
+#include "collsim/replay/plan/plan.hpp"
 #include "collsim/replay/result.hpp"
 
 namespace collsim::replay {
 
-/// Adds the environment variables that make the backend's library obey `--algorithm`, `--protocol`
-/// and `--channels`. Empty and 0 leave the choice to the library.
+/// Makes the backend's library obey `--algorithm`, `--protocol` and `--channels`, or refuses them.
+/// Empty and 0 leave the choice to the library.
 void force_choices(JobOptions& options, const std::string& algorithm, const std::string& protocol,
                    int channels);
+
+/// Refuses a forced choice that cannot run the collective, or any call of the plan.
+void check_forced_choices(const JobOptions& options, Collective collective);
+void check_forced_choices(const JobOptions& options, const Plan& plan);
+
+/// Refuses what this job's release or hosts rule out, and says where NCCL runs otherwise than
+/// asked.
+void check_settings_suit_job(const JobOptions& options, const JobShape& job, Warnings& warnings);
+
+/// Whether each GPU ran its calls one after another, whatever their streams.
+bool chains_calls(const JobShape& job);
 
 /// The algorithm that Open MPI's settings force for a collective, by `--algorithm`'s name for it.
 /// Empty if they force none.

@@ -94,6 +94,30 @@ void record_call(const Plan& plan, const PlanCall& call, const CallTimes& times,
   }
 }
 
+/// Makes each call wait for its rank's previous one, as it did in the replay.
+void record_chaining(const Plan& plan, std::span<const int> program_of, Trace& trace) {
+  struct Steps {
+    std::vector<const Batch*> previous, current;
+  };
+  std::vector<Steps> by_rank(program_of.size());
+  for (const Batch& batch : plan.batches) {
+    if (batch.transfers.empty() || program_of[batch.rank] < 0) continue;
+    auto& [previous, current] = by_rank[batch.rank];
+    if (!current.empty() && current.front()->step != batch.step)
+      previous = std::exchange(current, {});
+    current.push_back(&batch);
+    std::vector<int>& after =
+        trace.programs[program_of[batch.rank]].operations[batch.transfers.front().operation].after;
+    for (const Batch* earlier : previous) {
+      if (earlier->stream == batch.stream) continue;
+      for (const Transfer& transfer : earlier->transfers) {
+        if (std::ranges::count(after, transfer.operation) == 0) after.push_back(transfer.operation);
+      }
+    }
+  }
+  trace.notes.emplace_back("the replay ran each GPU's calls one after another");
+}
+
 struct AlikeCalls {
   MeasuredPoint point;
   std::vector<double> transits;
@@ -113,6 +137,7 @@ ReplayResult summarise_trace(const Plan& plan, const JobShape& job,
                              std::span<const std::int64_t> wrong) {
   std::vector<int> program_of;
   Trace trace = untimed_copy(plan, job, program_of);
+  if (plan.overlaps_communicators && chains_calls(job)) record_chaining(plan, program_of, trace);
   std::map<std::vector<int>, Spread> spreads;
   std::map<std::tuple<Collective, int, int, int, DataType, Bytes>, AlikeCalls> kinds;
   for (std::size_t c = 0; c < plan.calls.size(); ++c) {
@@ -140,12 +165,13 @@ ReplayResult summarise_trace(const Plan& plan, const JobShape& job,
     program.measured_step = std::max(end - program.start, Seconds());
   }
   if (job.settings.contains("NCCL_ALGO") || job.settings.contains("NCCL_PROTO") ||
+      job.settings.contains("NCCL_MAX_NCHANNELS") ||
       std::ranges::any_of(kinds, [&](const auto& kind) {
         return !forced_mpi_algorithm(job, kind.second.point.collective).empty();
       })) {
     trace.notes.emplace_back(
-        "the replay forced an algorithm or protocol. To simulate the same, give --algorithm or "
-        "--protocol");
+        "the replay forced an algorithm, protocol or channels. To simulate the same, give "
+        "--algorithm, --protocol or --channels");
   }
   if (std::ranges::any_of(wrong, [](std::int64_t count) { return count > 0; })) {
     trace.notes.emplace_back("the replay found wrong data, so its times may mislead");

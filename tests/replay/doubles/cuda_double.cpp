@@ -51,6 +51,12 @@ void advance_streams() {
   }
 }
 
+/// CUDA reads the variable at its first call.
+int hardware_queues() {
+  static const int queues = setting_or("CUDA_DEVICE_MAX_CONNECTIONS", 8);
+  return queues;
+}
+
 bool is_idle() {
   return std::ranges::all_of(all_streams, [](cudaStream_t one) { return one->queue.empty(); });
 }
@@ -136,10 +142,12 @@ cudaError_t cudaRuntimeGetVersion(int* version) {
 }
 
 cudaError_t cudaDriverGetVersion(int* version) {
-  return cudaRuntimeGetVersion(version);
+  hardware_queues();
+  return *version = setting_or("COLLSIM_TEST_DRIVER", CUDART_VERSION), cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
+  hardware_queues();
   *count = setting_or("COLLSIM_TEST_GPUS", 4);
   return *count == 0 ? cudaErrorNoDevice : cudaSuccess;
 }
@@ -196,6 +204,9 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t size, cudaMe
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned int /*flags*/) {
   const auto lock = lock_runtime();
   all_streams.push_back(*stream = new CUstream_st{selected});
+  if (std::ranges::count(all_streams, selected, &CUstream_st::device) > hardware_queues()) {
+    log_call("streams share a queue");
+  }
   return cudaSuccess;
 }
 

@@ -15,7 +15,9 @@
 #include <unistd.h>
 
 #include "collsim/core/files.hpp"
+#include "collsim/core/text.hpp"
 #include "collsim/replay/protocol/channel.hpp"
+#include "collsim/replay/protocol/launcher.hpp"
 #include "cuda_double.hpp"
 #include "fault.hpp"
 
@@ -71,6 +73,65 @@ std::map<int, std::vector<std::shared_ptr<Kernel>>> running_kernels;  // by devi
 
 int library_version() {
   return setting_or("COLLSIM_TEST_NCCL", NCCL_VERSION_CODE);
+}
+
+/// Whether the list of an entry in NCCL_ALGO leaves an algorithm for a call. Nothing if it has a
+/// name that NCCL does not know.
+std::optional<bool> list_serves(std::string_view list, const std::string& call) {
+  const std::map<std::string, std::string_view> served{
+      {"ring", "all_reduce all_gather reduce_scatter broadcast reduce"},
+      {"tree", "all_reduce"},
+      {"collnetdirect", "all_reduce all_gather reduce_scatter"},
+      {"collnetchain", "all_reduce"},
+      {"nvls", "all_reduce all_gather reduce_scatter"},
+      {"nvlstree", "all_reduce"},
+      {"pat", "all_gather reduce_scatter"}};
+  bool serves = false;
+  for (const std::string_view name : split(list, ",")) {
+    const auto found = served.find(lower(name));
+    if (found == served.end()) return std::nullopt;
+    serves |= std::ranges::count(split(found->second), call) > 0;
+  }
+  return serves;
+}
+
+/// As graph/tuning.cc reads it. Before 2.24 a call that is left with nothing takes ring.
+void check_algorithms(const Call& call) {
+  const std::string value = replay::variable("NCCL_ALGO");
+  if (library_version() < NCCL_VERSION(2, 24, 0)) {
+    return require(!contains(value, ":"), "NCCL_ALGO is a plain list before 2.24");
+  }
+  bool has_algorithm = true;
+  for (const std::string_view entry : split(value, ";")) {
+    const auto halves = split(entry, ":");
+    const std::optional<bool> serves = list_serves(halves.back(), call.name);
+    require(serves.has_value(), "NCCL_ALGO names only NCCL's algorithms");
+    if (halves.size() == 1 || lower(halves.front()) == folded(call.name)) has_algorithm = *serves;
+  }
+  require(has_algorithm || call.is_pair(), "NCCL_ALGO leaves a collective an algorithm");
+}
+
+std::size_t piece_of(const Call& call);
+
+/// Logs how NCCL would run the call, as far as its variables decide that.
+void log_way(const Call& call) {
+  if (call.is_captured && setting_or("NCCL_GRAPH_REGISTER", 1) != 0)
+    log_call("registered a buffer");
+  if (!call.comm->is_blocking) return;
+  if (call.name == "send") {
+    const std::string limit = replay::variable("NCCL_P2P_LL_THRESHOLD");
+    const bool is_ll = piece_of(call) <= (limit.empty() ? 16'384 : std::stoull(limit));
+    if (!limit.empty()) log_call(is_ll ? "sent under LL" : "sent under Simple");
+  } else if (contains(lower(replay::variable("NCCL_ALGO")), "nvls")) {
+    log_call(fmt::format(
+        "NVLS on {} channels",
+        std::max(setting_or("NCCL_MIN_CTAS", 1), std::min(setting_or("NCCL_MAX_CTAS", 64), 16))));
+  }
+}
+
+/// With the implicit order, a kernel waits for the start of the one before, or else for its end.
+bool orders_by_start(bool is_captured) {
+  return setting_or("COLLSIM_TEST_DRIVER", CUDART_VERSION) >= (is_captured ? 12'090 : 12'030);
 }
 
 template <typename Visit>
@@ -198,6 +259,9 @@ Work launch_kernel(const std::vector<Call>& calls) {
       require(kernel->comm == comm || (library_version() >= NCCL_VERSION(2, 26, 0) &&
                                        setting_or("NCCL_LAUNCH_ORDER_IMPLICIT", 0) == 1),
               "a device's communicators are ordered, by streams or by NCCL_LAUNCH_ORDER_IMPLICIT");
+      if (kernel->comm != comm && !orders_by_start(calls.front().is_captured)) {
+        log_call("serialised by NCCL");
+      }
       return false;
     }
     if (!works) {
@@ -265,6 +329,8 @@ ncclResult_t add_call(Call call) {
   require_memory(comm->device, call.in, input_of(call));
   require_memory(comm->device, call.out, output_of(call));
   call.is_captured = call.stream->capture != nullptr;
+  check_algorithms(call);
+  log_way(call);
   ncclGroupStart();
   if (call.count > 0 || call.is_pair()) open_group.calls.push_back(call);
   const std::string fault = fault_at("block error", setting_or("RANK", comm->device), call.count);

@@ -62,6 +62,7 @@ int expect_agreement(const Topology& topology, int gpus, int release, const Forc
 
 TEST(NcclForcing, EveryCombinationIsPlannedAsAReplaysVariablesAre) {
   Topology reducing = nodes_of("dgx-h100", 2);
+  const Topology one_gpu_each = nodes_of("aws-p4d", 3);
   reducing.fabric.reduction = true;
   for (const char* algorithm : {"", "ring", "tree", "nvls", "nvls_tree", "pat", "collnet_chain",
                                 "collnet_direct", "direct"}) {
@@ -69,9 +70,12 @@ TEST(NcclForcing, EveryCombinationIsPlannedAsAReplaysVariablesAre) {
     for (const char* protocol : {"", "ll", "ll128", "simple"}) {
       for (const int channels : {0, 2, 40}) {
         for (const int release : {16, 23, 24, 28}) {
+          // 40 is refused or not by the release alone.
+          if (channels == 40 && *protocol != '\0') continue;
           const Forced forced{algorithm, protocol, channels};
-          runnable += expect_agreement(reducing, 4, release, forced) +
-                      expect_agreement(nodes_of("aws-p4d", 3), 1, release, forced);
+          runnable += forced.algorithm == "pat" || forced.is_direct()
+                          ? expect_agreement(one_gpu_each, 1, release, forced)
+                          : expect_agreement(reducing, 3, release, forced);
         }
       }
     }

@@ -1,5 +1,6 @@
 #include "collsim/replay/nccl/communicators.hpp"
 
+#include <cstdlib>
 #include <cstring>
 #include <set>
 #include <thread>
@@ -60,6 +61,10 @@ void Communicators::add(int first_rank, const NewCommunicator& communicator) {
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   config.blocking = communicator.index == control_communicator ? 0 : 1;
   const auto members = static_cast<int>(communicator.ranks.size());
+  if (communicator.index == control_communicator) {
+    first_rank_ = first_rank;
+    job_ranks_ = members;
+  }
   in_group([&] {
     for (int place = 0; place < members; ++place) {
       const int rank = communicator.ranks[place] - first_rank;
@@ -115,7 +120,26 @@ void Communicators::issue(std::span<const Batch> step, bool on_own_streams) {
   });
 }
 
+/// In round k, each rank hears from the one 2^k before it, and so in the end from all.
+void Communicators::issue_barrier_of_sends() {
+  for (int distance = 1; distance < job_ranks_; distance *= 2) {
+    in_group([&] {
+      for (int rank = 0; rank < std::ssize(gpus_); ++rank) {
+        const Gpu& gpu = gpus_[rank];
+        ncclComm_t own = handle(control_communicator, rank);
+        const int next = (first_rank_ + rank + distance) % job_ranks_;
+        const int previous = (first_rank_ + rank + job_ranks_ - distance) % job_ranks_;
+        check_nccl(ncclSend(gpu.token(), 1, ncclInt32, next, own, gpu.stream()), "ncclSend");
+        check_nccl(ncclRecv(gpu.token() + 1, 1, ncclInt32, previous, own, gpu.stream()),
+                   "ncclRecv");
+      }
+    });
+  }
+}
+
 void Communicators::issue_barrier() {
+  // NCCL_ALGO may leave an all-reduce nothing to run on. Sends ignore it.
+  if (std::getenv("NCCL_ALGO") != nullptr) return issue_barrier_of_sends();
   in_group([&] {
     for (int rank = 0; rank < std::ssize(gpus_); ++rank) {
       const Gpu& gpu = gpus_[rank];

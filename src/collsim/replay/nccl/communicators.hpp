@@ -44,6 +44,7 @@ class Communicators {
  private:
   ncclComm_t handle(int communicator, int rank) const { return handles_.at({communicator, rank}); }
   void call(const Transfer& transfer, int rank, cudaStream_t stream) const;
+  void issue_barrier_of_sends();
   /// Makes `calls` as one group, and returns when none is in progress.
   void in_group(const std::function<void()>& calls);
   /// Raises any communicator's error. True if one is still in progress.
@@ -51,6 +52,8 @@ class Communicators {
 
   const std::vector<Gpu>& gpus_;
   Pulse& pulse_;
+  int first_rank_ = 0;
+  int job_ranks_ = 0;
   std::map<std::pair<int, int>, ncclComm_t> handles_;  ///< by communicator and rank
 };
 

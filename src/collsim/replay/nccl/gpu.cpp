@@ -26,7 +26,7 @@ Seconds time_between(cudaEvent_t start, cudaEvent_t end) {
 Gpu::Gpu(int device)
     : device_(device), start_(make_event(true)), end_(make_event(true)), fence_(make_event(false)) {
   add_streams(1);
-  check_cuda(cudaMalloc(&token_, sizeof(int)), "cudaMalloc");
+  check_cuda(cudaMalloc(&token_, 2 * sizeof(int)), "cudaMalloc");
   // A kernel is loaded at its first launch, which may wait for NCCL's if any are running then.
   check_cuda(launch_delay(stream(), 0), "launching a kernel");
 }

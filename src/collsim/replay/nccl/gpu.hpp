@@ -30,8 +30,8 @@ class Gpu {
   /// Grows the buffer if need be, and starts to zero it.
   void reserve(Bytes size);
   std::byte* buffer() const { return buffer_; }
-  /// Four bytes for the call that lines ranks up.
-  void* token() const { return token_; }
+  /// Two words for the calls that line ranks up.
+  int* token() const { return static_cast<int*>(token_); }
 
   /// The other streams wait for the first, or it for them.
   void fork(int streams) const;

@@ -26,20 +26,43 @@ std::string cuda_version(cudaError_t (*query)(int*)) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
+/// Without NCCL's implicit order, kernels of two communicators can keep each other off a GPU for
+/// ever. Under an older driver that order waits for a kernel's end, and so allows no overlap
+/// either.
+bool can_overlap_communicators(int version, bool uses_graphs) {
+  int driver = 0;
+  // Where it fails there is no GPU, which is said later.
+  cudaDriverGetVersion(&driver);
+  return version >= NCCL_VERSION(2, 26, 0) && driver >= (uses_graphs ? 12'090 : 12'030);
+}
+
+/// NCCL reads these when its first communicator forms.
+void set_nccl_variables(const WorkerOptions& options, int version) {
+  for (const auto& [name, value] : nccl::variables_for(options.forced, version % 10000 / 100)) {
+    setenv(name.c_str(), value.c_str(), 1);
+  }
+  // A capture would register the buffers, and so change more than the launch.
+  if (options.uses_graphs) setenv("NCCL_GRAPH_REGISTER", "0", 0);
+  if (!options.overlaps_communicators) return;
+  const bool can_overlap = can_overlap_communicators(version, options.uses_graphs);
+  setenv("NCCL_LAUNCH_ORDER_IMPLICIT", can_overlap ? "1" : "0", can_overlap ? 0 : 1);
+}
+
 class NcclBackend : public Backend {
  public:
   explicit NcclBackend(Pulse& pulse) : pulse_(pulse), communicators_(gpus_, pulse) {}
 
   ProcessShape open(const WorkerOptions& options) override {
     const LaunchedProcess place = launched_process().value_or(LaunchedProcess());
-    // NCCL reads its variables once, so these come before any call of it.
+    // CUDA and NCCL read their variables once, so these come before any call of either.
     if (options.shares_gpus) {
       setenv("NCCL_HOSTID", fmt::format("collsim-{}", place.process).c_str(), 1);
     }
-    if (options.overlaps_communicators) setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", 0);
+    // Streams that share one of these queues wait for each other. CUDA has 32 at most.
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);
     const std::string file = load_nccl();
     const int version = nccl_version();
-    // Without that order, kernels of two communicators can keep each other off a GPU for ever.
+    set_nccl_variables(options, version);
     chains_calls_ =
         version < NCCL_VERSION(2, 26, 0) || variable("NCCL_LAUNCH_ORDER_IMPLICIT") != "1";
     const std::string number =

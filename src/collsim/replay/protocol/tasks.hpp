@@ -6,6 +6,7 @@
 #include <limits>
 #include <string>
 
+#include "collsim/core/nccl_choices.hpp"
 #include "collsim/replay/protocol/script.hpp"
 
 namespace collsim::replay {
@@ -61,8 +62,12 @@ struct WorkerOptions {
   int gpus = 1;  ///< for this process; 0 is all that it sees
   bool shares_gpus = false;
   bool overlaps_communicators = false;
+  bool uses_graphs = false;
+  nccl::Forced forced;
 
-  auto fields() { return std::tie(deadline, gpus, shares_gpus, overlaps_communicators); }
+  auto fields() {
+    return std::tie(deadline, gpus, shares_gpus, overlaps_communicators, uses_graphs, forced);
+  }
 };
 
 inline Seconds heartbeat_period(Seconds deadline) {
