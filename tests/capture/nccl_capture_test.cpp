@@ -21,11 +21,33 @@ class NcclCapture : public WithJobs {
                              version, scenario));
   }
 
-  ShellResult run_processes(int version, std::string_view scenario) const {
+  ShellResult run_processes(int version, std::string_view scenario, std::string_view variables = "",
+                            std::string_view flags = "") const {
     return shell(fmt::format(
-        "collsim capture -o out --library nccl -- sh -c 'for rank in 3 2 1 0; do RANK=$rank "
-        "WORLD_SIZE=4 capture_nccl_double {} {} || failed=1; done; exit ${{failed:-0}}'",
-        version, scenario));
+        "{} collsim capture -o out --overwrite --library nccl {} -- sh -c 'for rank in 3 2 1 0; do "
+        "RANK=$rank WORLD_SIZE=4 capture_nccl_double {} {} || failed=1; done; exit ${{failed:-0}}'",
+        variables, flags, version, scenario));
+  }
+
+  /// Rank 0's time for each call, in whole microseconds. 0 where it has none.
+  std::vector<std::int64_t> times(std::string_view name = "out") const {
+    std::vector<std::int64_t> all;
+    const Trace trace = read(name);
+    for (const Operation& operation : trace.programs[0].operations) {
+      if (operation.kind == OperationKind::compute) continue;
+      all.push_back(std::llround(in_microseconds(operation.duration.value_or(Seconds()))));
+    }
+    return all;
+  }
+
+  /// The scenario's letters, with a dot for each call without a time and ? for a wrong time.
+  std::string timed(std::string letters, std::string_view name = "out") const {
+    std::erase(letters, '-');
+    const std::vector<std::int64_t> found = times(name);
+    for (int i = 0; i < std::ssize(letters); ++i) {
+      if (found.at(i) != 50 + 10 * i) letters[i] = found[i] == 0 ? '.' : '?';
+    }
+    return letters;
   }
 
   static auto is_the_step() {
@@ -65,7 +87,8 @@ TEST_F(NcclCapture, TakesTimesFromTheGpusOwnClocks) {
         transits.push_back(std::llround(in_microseconds(*call.measured_transit) * 1000));
       }
     }
-    EXPECT_THAT(transits, ElementsAre(470'000, 60'000, 30'000, 30'000, 40'000, 8000, 8000, 40'000,
+    // After the all-to-all, channel 0 is passed over, and channel 1 starts a nanosecond later.
+    EXPECT_THAT(transits, ElementsAre(470'000, 60'000, 29'999, 29'999, 40'000, 8000, 8000, 40'000,
                                       8000, 8000));
     EXPECT_NEAR(in_microseconds(trace.programs[3].start), 30, 1e-6);
     const Operation& pause = trace.programs[0].operations[1];
@@ -74,6 +97,89 @@ TEST_F(NcclCapture, TakesTimesFromTheGpusOwnClocks) {
     EXPECT_EQ(trace.programs[0].operations[2].communication.data_type,
               version == 5 ? DataType::bfloat16 : DataType::int8);
   }
+}
+
+TEST_F(NcclCapture, GivesEachCallItsOwnTimeThoughTheWorkCountersAreOutOfStep) {
+  for (const int version : {4, 5}) {
+    for (const auto& [letters, expected] : {std::pair("RaRRARRaRAR", "RaRRARRaRAR"),
+                                            {"-RaRRARRaRAR", "RaRRARRaRAR"},
+                                            // The last call's time is never fetched.
+                                            {"rarrRrrr", "rarrRrr."},
+                                            {"ArRArrRRR", "ArRArrRRR"}}) {
+      const ShellResult run = run_processes(version, std::string("calls:") + letters);
+      EXPECT_EQ(timed(letters), expected) << version;
+      EXPECT_EQ(run.err.find("those of earlier calls (4)") != std::string::npos,
+                std::string_view(expected).ends_with('.'));
+    }
+  }
+}
+
+TEST_F(NcclCapture, BelievesNoStaleTimeOnceTheGpuHasWrappedAroundItsRecord) {
+  std::string letters;
+  for (int i = 0; i < 70; ++i) letters += "ArR";
+  ASSERT_THAT(run_processes(5, "calls:" + letters), ExitsWith(0, "those of earlier calls"));
+  const std::string found = timed(letters);
+  EXPECT_EQ(std::ranges::count(found, '?'), 0) << found;
+  EXPECT_EQ(std::ranges::count(found, 'R'), 70);
+  EXPECT_EQ(std::ranges::count(found, 'A'), 70);
+}
+
+TEST_F(NcclCapture, FollowsEachReleasesCounters) {
+  ASSERT_THAT(run_processes(3, "calls:RaRr"), ExitsWith(0, "those of earlier calls (8)"));
+  EXPECT_THAT(times(), ElementsAre(::testing::_, ::testing::_, 0, 0));
+  ASSERT_THAT(run_processes(5, "calls:arr", "COLLSIM_TEST_NCCL=23102"), ExitsWith(0));
+  EXPECT_EQ(timed("arr"), "arr");
+  EXPECT_THAT(run_processes(2, "calls:RR"), ExitsWith(0, "which NCCL gives from 2.26 (8)"));
+}
+
+// collsim 0.1.0's plugin wrote these logs under the double, for the scenarios that they are named
+// by.
+TEST_F(NcclCapture, UntanglesTheStaleTimesInLogsOfVersion1OrDropsThem) {
+  for (const auto& [name, letters, expected] :
+       {std::tuple("merged", "RaRRaRRRR", "RaRRaRR.."), {"apart", "-RaRRaRrRRa", "RaRRaR..Ra"}}) {
+    const std::string path = source_path(fmt::format("tests/capture/stale-{}.capture", name));
+    EXPECT_EQ(timed(letters, path), expected);
+    EXPECT_THAT(read(path).notes, Contains(HasSubstr("those of earlier calls (8)")));
+  }
+}
+
+TEST_F(NcclCapture, TimesBroadcastsWhereNcclWouldHideThem) {
+  ASSERT_THAT(run_processes(5, "calls:bRb", "COLLSIM_TEST_NCCL=23007"), ExitsWith(0));
+  EXPECT_EQ(timed("bRb"), "bRb");
+  const std::string merging = "COLLSIM_TEST_NCCL=23007 NCCL_ALLGATHERV_ENABLE=1";
+  EXPECT_THAT(run_processes(5, "calls:bRb", merging), ExitsWith(0, "have no times (8)"));
+  EXPECT_THAT(run_processes(5, "graph:broadcast", merging), ExitsWith(0, "no replay reported"));
+}
+
+TEST_F(NcclCapture, LeavesGraphsAsFastAsTheyAreAndSaysWhatThatHides) {
+  for (int version = 1; version <= 5; ++version) {
+    const char* said = version < 4 ? "only if they use the network (4)" : "copy-engine ones (4)";
+    const ShellResult run = run_processes(version, "graph:local");
+    ASSERT_THAT(run, ExitsWith(0, said, version < 3 ? "from 2.26" : "not to slow CUDA graphs"));
+    EXPECT_THAT(run.out, ::testing::Not(HasSubstr("host callback"))) << version;
+    EXPECT_EQ(call_lines(read()).size(), 2) << version;
+    EXPECT_THAT(read().notes, Contains(HasSubstr(said)));
+  }
+  const ShellResult run = run_processes(5, "graph:network");
+  EXPECT_THAT(times(), ElementsAre(100, 0, 0, 0));
+  EXPECT_THAT(run.err, ::testing::Not(HasSubstr("no replay reported")));
+}
+
+TEST_F(NcclCapture, GoesOnTimingAfterAGraphWithoutCalls) {
+  EXPECT_EQ(run_processes(5, "graph:compute").err, "");
+  EXPECT_THAT(times(), ElementsAre(100, 200));
+}
+
+TEST_F(NcclCapture, TimesEachReplayOfAGraphIfAskedTo) {
+  for (const int version : {4, 5}) {
+    const ShellResult run = run_processes(version, "graph:local", "", "--time-graphs");
+    EXPECT_THAT(run.out, HasSubstr("host callback"));
+    EXPECT_EQ(run.err, "");
+    EXPECT_THAT(times(), ElementsAre(100, 30, 30, 200));
+  }
+  EXPECT_THAT(run_processes(5, "graph:symmetric", "", "--time-graphs"),
+              ExitsWith(0, "copy-engine ones (4)"));
+  EXPECT_THAT(run_processes(5, "step"), ExitsWith(0, "that the capture slowed"));
 }
 
 TEST_F(NcclCapture, KeepsCallsWhoseKernelIsNotReported) {

@@ -95,7 +95,7 @@ TEST_F(CaptureReading, RefusesDamageByFileAndLine) {
     EXPECT_THAT([&] { read(); }, matcher);
     edit_second(to, from);
   };
-  refusal("log 1", "log 2", RefusesWith("200.capture:1", "newer collsim"));
+  refusal("log 1", "log 3", RefusesWith("200.capture:1", "newer collsim"));
   refusal("call 1 ", "call 7 ", RefusesWith("200.capture:6", "the call's number"));
   refusal("got 2 0", "got 2 5", RefusesWith("200.capture:9", "the source"));
   refusal("3500000 0", "3500000 44", RefusesWith("200.capture:5"));

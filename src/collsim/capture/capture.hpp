@@ -15,6 +15,8 @@ struct CaptureRequest {
   std::string library;
   Bytes limit = GiB;  ///< of each process's log
   bool overwrites = false;
+  /// Has NCCL report every replay of a CUDA graph's calls, with times, which slows the graph.
+  bool times_graphs = false;
   /// The command's standard output goes to standard error, which leaves the former to the caller.
   bool output_goes_to_errors = false;
   /// Where the plugins are, if not beside the running program.

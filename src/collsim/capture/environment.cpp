@@ -33,16 +33,24 @@ std::filesystem::path plugin_folder(const CaptureRequest& request) {
          "lib/collsim";
 }
 
+bool can_preload(const std::string& path) {
+  return path.find_first_of(" :") == std::string::npos;
+}
+
+/// Last, since a sanitizer's runtime must be first, and other MPI tools still reach it by PMPI.
+void preload(const std::string& path, Variables& variables) {
+  std::string& list = variables.try_emplace("LD_PRELOAD", value_of("LD_PRELOAD")).first->second;
+  list += (list.empty() ? "" : ":") + path;
+}
+
 void add_mpi_plugin(const std::string& path, Variables& variables) {
-  if (path.find_first_of(" :") != std::string::npos) {
+  if (!can_preload(path)) {
     throw InputError(
         "{}: the loader cannot preload a path with a space or colon. Install collsim elsewhere, or "
         "add --library nccl",
         path);
   }
-  // Last, since a sanitizer's runtime must be first, and other MPI tools still reach it by PMPI.
-  const std::string others = value_of("LD_PRELOAD");
-  variables["LD_PRELOAD"] = others.empty() ? path : others + ":" + path;
+  preload(path, variables);
 }
 
 void add_nccl_plugin(const std::string& path, Variables& variables, Warnings& warnings) {
@@ -56,6 +64,18 @@ void add_nccl_plugin(const std::string& path, Variables& variables, Warnings& wa
     warn_once(warnings, fmt::format("NCCL runs one profiler, so {} is not loaded", quote(other)));
   }
   variables["NCCL_PROFILER_PLUGIN"] = path;
+  // From 2.29.2, NCCL otherwise reports no broadcast's kernel.
+  constexpr const char* merging = "NCCL_ALLGATHERV_ENABLE";
+  if (value_of(merging).empty()) variables[merging] = "0";
+  // Only so does the plugin learn in time that a CUDA graph is being captured.
+  if (can_preload(path)) {
+    preload(path, variables);
+  } else {
+    warn_once(warnings,
+              fmt::format("{}: the loader cannot preload a path with a space or colon, so "
+                          "CUDA graphs are slowed. Install collsim elsewhere",
+                          path));
+  }
 }
 
 }  // namespace
@@ -65,6 +85,9 @@ Variables plugin_variables(const CaptureRequest& request, Warnings& warnings) {
   if (!wanted.empty() && std::ranges::count(all_plugins, wanted, &Plugin::library) == 0) {
     throw unknown_name("library to capture", request.library,
                        std::array{all_plugins[0].library, all_plugins[1].library});
+  }
+  if (request.times_graphs && wanted == "mpi") {
+    throw InputError("--time-graphs is for NCCL's calls. Drop it, or --library mpi");
   }
   Variables variables;
   std::vector<std::string> missing;
@@ -85,6 +108,7 @@ Variables plugin_variables(const CaptureRequest& request, Warnings& warnings) {
   if (variables.empty()) throw RuntimeFailure(fmt::format("{}", fmt::join(missing, "\n")));
   for (std::string& message : missing) warn_once(warnings, std::move(message));
   variables[limit_variable] = std::to_string(request.limit);
+  variables[graphs_variable] = request.times_graphs ? "1" : "0";
   return variables;
 }
 

@@ -7,6 +7,8 @@
 
 #include "collsim/capture/names.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/traces/readers/capture_nccl_times.hpp"
+#include "collsim/traces/readers/trace_file.hpp"
 
 namespace collsim::capture {
 namespace {
@@ -23,6 +25,22 @@ std::vector<std::filesystem::path> logs_in(const std::filesystem::path& folder) 
     }
   }
   return logs;
+}
+
+/// Says which calls have no times or were not seen, as the trace's notes will. One log is in memory
+/// at a time.
+void warn_of_gaps(const std::vector<std::filesystem::path>& nccl_logs, Warnings& warnings) {
+  std::map<std::string, std::int64_t> notes;
+  for (const std::filesystem::path& path : nccl_logs) {
+    try {
+      traces::CaptureLog log = traces::read_capture_log(traces::load_trace_file(path));
+      traces::settle_nccl_times(log);
+      for (const auto& [note, count] : log.notes) notes[note] += count;
+    } catch (const InputError& error) {
+      warn_once(warnings, error.what());
+    }
+  }
+  for (const auto& [note, count] : notes) warn_once(warnings, fmt::format("{} ({})", note, count));
 }
 
 }  // namespace
@@ -68,6 +86,7 @@ std::filesystem::path prepare_folder(const CaptureRequest& request) {
 
 std::vector<CapturedLogs> survey_folder(const std::filesystem::path& folder, Warnings& warnings) {
   std::map<std::string, std::pair<CapturedLogs, int>> libraries;
+  std::vector<std::filesystem::path> nccl_logs;
   for (const std::filesystem::path& path : logs_in(folder)) {
     std::string mark;
     std::string word;
@@ -76,11 +95,13 @@ std::vector<CapturedLogs> survey_folder(const std::filesystem::path& folder, War
     std::ifstream file(path);
     std::getline(file, mark);
     if (!(file >> word >> library >> word >> word >> ranks)) continue;
+    if (library.starts_with("nccl")) nccl_logs.push_back(path);
     auto& [logs, expected] = libraries[library];
     logs = {printable(library), logs.processes + 1,
             logs.bytes + static_cast<Bytes>(std::filesystem::file_size(path))};
     expected = std::max(expected, ranks);
   }
+  warn_of_gaps(nccl_logs, warnings);
   constexpr std::string_view remedy =
       "Logs on hosts that do not share the folder must be copied into it. If the launcher passes "
       "no environment on, put it first, as in `mpirun collsim capture -o DIR -- PROGRAM`";

@@ -18,7 +18,7 @@ std::vector<std::filesystem::path> files_in(const std::filesystem::path& folder)
 /// anything in one.
 bool is_named_as_log(const std::filesystem::path& path);
 
-/// Warns if there are none, or if ranks are missing.
+/// Warns if there are none, if ranks are missing, or if calls were not timed or not seen.
 std::vector<CapturedLogs> survey_folder(const std::filesystem::path& folder, Warnings& warnings);
 
 }  // namespace collsim::capture

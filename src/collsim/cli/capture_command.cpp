@@ -72,6 +72,8 @@ void declare_capture(CLI::App& app, Arguments& given) {
       .value("COMMAND", "...", flags->program, "After --: the program or its launcher")
       .value("--library", "NAME", request.library, "Record only nccl, or only mpi")
       .value("--limit", "SIZE", flags->limit, "Stop a process's record at this size (1G)")
+      .flag("--time-graphs", request.times_graphs,
+            "Record and time each replay of a CUDA graph, which slows it")
       .flag("--overwrite", request.overwrites, "Remove an earlier capture from the folder")
       .tables();
   CLI::App* parser = app.get_subcommand("capture")->prefix_command();

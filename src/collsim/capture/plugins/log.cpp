@@ -59,7 +59,7 @@ Log::Log(std::string_view library, int rank, int ranks)
       return;
     }
   }
-  write("collsim-capture-log", 1);
+  write("collsim-capture-log", 2);
   write("process", library, host, rank, ranks);
 }
 

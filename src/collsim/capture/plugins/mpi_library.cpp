@@ -2,40 +2,17 @@
 
 #include <cstdlib>
 #include <string>
-#include <vector>
 
 #include <dlfcn.h>
-#include <link.h>
 
+#include "collsim/capture/plugins/loaded_library.hpp"
 #include "collsim/capture/plugins/log.hpp"
 
 namespace collsim::capture::mpi {
 namespace {
 
-/// RTLD_NEXT would miss a library that was opened privately.
-void* find_library() {
-  std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* all) {
-        static_cast<std::vector<std::string>*>(all)->emplace_back(object->dlpi_name);
-        return 0;
-      },
-      &paths);
-  for (const std::string& path : paths) {
-    void* object = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
-    if (object == nullptr) continue;
-    // Any function serves that neither this plugin nor another tool stands in for.
-    void* function = dlsym(object, "PMPI_Get_version");
-    dlclose(object);
-    if (Dl_info home{}; function != nullptr && dladdr(function, &home) != 0) {
-      return dlopen(home.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-    }
-  }
-  return nullptr;
-}
-
 void* find_symbol(const char* name) {
-  static void* const library = find_library();
+  static void* const library = library_with("PMPI_Get_version");
   // A program holds its own copies of the library's variables that it names, and those count.
   if (!std::string_view(name).starts_with("PMPI_")) {
     if (void* copy = dlsym(RTLD_DEFAULT, name)) return copy;

@@ -20,6 +20,7 @@ inline constexpr int collective_event = 1 << 1;
 inline constexpr int message_event = 1 << 2;
 inline constexpr int channel_event = 1 << 6;  ///< from version 3: a call's run on one channel
 inline constexpr int collective_api_event = 1 << 9;  ///< from version 5
+inline constexpr int message_api_event = 1 << 10;    ///< likewise
 
 /// The change of state that brings the time at which a channel ended.
 inline constexpr int channel_stopped = 22;
@@ -95,6 +96,14 @@ struct CollectiveApiDetails {
   bool is_for_graph;
 };
 
+struct MessageApiDetails {
+  const char* function;
+  std::size_t count;
+  const char* data_type;
+  void* stream;
+  bool is_for_graph;
+};
+
 struct ChannelDetails {
   std::uint8_t channel;
   std::uint64_t gpu_time;  ///< in nanoseconds
@@ -110,6 +119,7 @@ struct Event {
     CollectiveDetails collective;
     MessageDetails message;
     CollectiveApiDetails collective_api;
+    MessageApiDetails message_api;
     ChannelDetails channel;
   };
 };

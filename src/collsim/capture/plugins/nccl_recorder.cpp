@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 #include <dlfcn.h>
 #include <nccl.h>
+
+#include "collsim/capture/plugins/nccl_graphs.hpp"
 
 namespace collsim::capture::nccl {
 namespace {
@@ -24,8 +27,7 @@ int ask_library(const char* library, const char* function) {
   return answer;
 }
 
-std::string library_name() {
-  const int code = ask_library("libnccl.so.2", "ncclGetVersion");
+std::string library_name(int code) {
   if (code < 0) return "nccl";
   return "nccl@" + std::to_string(code / 10000) + "." + std::to_string(code / 100 % 100) + "." +
          std::to_string(code % 100);
@@ -69,9 +71,18 @@ ElementType element_type(const char* nccl_name) {
   return found != types.end() ? *found : ElementType{"", "int8", 1};
 }
 
+/// These releases raise no event for a broadcast's kernel, unless that is switched off.
+bool hides_broadcasts(int release) {
+  const char* merges = std::getenv("NCCL_ALLGATHERV_ENABLE");
+  return release >= NCCL_VERSION(2, 29, 2) && release < NCCL_VERSION(2, 32, 0) &&
+         (merges == nullptr || std::string_view(merges) != "0");
+}
+
 }  // namespace
 
-Recorder::Recorder() : log_(library_name(), launched_as().first, launched_as().second) {}
+Recorder::Recorder()
+    : release_(ask_library("libnccl.so.2", "ncclGetVersion")),
+      log_(library_name(release_), launched_as().first, launched_as().second) {}
 
 Recorder& Recorder::open() {
   static std::mutex opening;
@@ -93,14 +104,18 @@ Recorder& Recorder::current() {
   return *process_recorder;
 }
 
-Communicator* Recorder::create_communicator() {
-  return new Communicator{.device = ask_library("libcuda.so.1", "cuCtxGetDevice")};
+Communicator* Recorder::create_communicator(int interface) {
+  const int device = ask_library("libcuda.so.1", "cuCtxGetDevice");
+  const std::scoped_lock lock(mutex_);
+  communicators_.push_back({WorkCounters(/*spreads_sends=*/interface < 5), device});
+  return &communicators_.back();
 }
 
 void Recorder::describe(Communicator& communicator, const Identity& identity) {
   const std::scoped_lock lock(mutex_);
   if (communicator.group >= 0) return;
   communicator.group = groups_++;
+  communicator.place = identity.place;
   std::array<char, 16> digits{};
   char* const first = digits.data();
   std::string name(first, std::to_chars(first, first + digits.size(), identity.hash, 16).ptr);
@@ -114,38 +129,81 @@ std::int64_t Recorder::start_launch() {
   return launches_++;
 }
 
-std::int64_t Recorder::add_call(const Communicator& communicator,
-                                std::optional<std::int64_t> launch, const Call& call) {
+std::int64_t Recorder::add_call(Communicator& communicator, std::optional<std::int64_t> launch,
+                                const Call& call) {
   const ElementType type = element_type(call.data_type);
   const std::scoped_lock lock(mutex_);
+  if (launch && !times_calls()) mark_untimed(communicator, "graphs");
+  if (launch && release_ < NCCL_VERSION(2, 31, 0)) {
+    communicator.counters.add_call(calls_, *launch,
+                                   call.peer == communicator.place ? call.message_channels : 0);
+  }
   log_.write(launch ? "call" : "ask", calls_, log_.now(), launch.value_or(0), communicator.group,
              call.function, static_cast<std::int64_t>(call.count) * type.size, type.name, call.peer,
              0);
   return calls_++;
 }
 
-void Recorder::start_channel(std::int64_t call, std::optional<Nanoseconds> time) {
-  const Nanoseconds start = time ? *time : log_.now();
-  const std::scoped_lock lock(mutex_);
-  Running& running = running_[call];
-  running.start = running.channels++ == 0 ? start : std::min(running.start, start);
-  running.is_on_host_clock = !time;
+void Recorder::mark_untimed(Communicator& communicator, std::string_view why) {
+  if (!std::exchange(communicator.is_untimed, true)) log_.write("untimed", communicator.group, why);
 }
 
-void Recorder::time_channel(std::int64_t call, Nanoseconds end) {
+std::int64_t Recorder::add_graph_call(Communicator& communicator, const char* function) {
   const std::scoped_lock lock(mutex_);
-  const auto found = running_.find(call);
+  log_.write("graph", "call");
+  if (times_calls() && !times_graphs()) log_.write("graph", "slowed");
+  // The host counts such a broadcast once, and the GPU at each replay.
+  if (times_calls() && hides_broadcasts(release_) && std::string_view(function) == "Broadcast") {
+    mark_untimed(communicator, "counters");
+  }
+  has_replayed_.push_back(false);
+  return std::ssize(has_replayed_) - 1;
+}
+
+void Recorder::add_replay(std::int64_t graph_call) {
+  const std::scoped_lock lock(mutex_);
+  if (graph_call >= std::ssize(has_replayed_) || has_replayed_[graph_call]) return;
+  has_replayed_[graph_call] = true;
+  log_.write("graph", "replayed");
+}
+
+void Recorder::note_graph(std::string_view what) {
+  if (log_.is_inherited()) return;
+  const std::scoped_lock lock(mutex_);
+  log_.write("graph", what);
+}
+
+// Every collective runs on channel 0, so its stale times may yet be given back to their own calls.
+// They are kept apart under an odd number.
+std::optional<std::int64_t> Recorder::start_channel(Communicator& communicator,
+                                                    const ChannelRun& run) {
+  const Nanoseconds start = run.start ? *run.start : log_.now();
+  const std::scoped_lock lock(mutex_);
+  if (run.is_message) communicator.counters.add_message_channel(run.channel);
+  const bool is_stale = !communicator.counters.is_in_step(run.call, run.channel);
+  if (is_stale && (run.channel > 0 || !run.start)) return std::nullopt;
+  const std::int64_t number = 2 * run.call + (is_stale ? 1 : 0);
+  Running& running = running_[number];
+  running.start = running.channels++ == 0 ? start : std::min(running.start, start);
+  running.is_on_host_clock = !run.start;
+  return number;
+}
+
+void Recorder::time_channel(std::int64_t run, Nanoseconds end) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = running_.find(run);
   if (found != running_.end()) found->second.end = std::max(found->second.end, end);
 }
 
 // NCCL may report fewer channels than it announced, so none is waited for. A call whose channels
 // do not all overlap gets several lines, which the reader joins.
-void Recorder::stop_channel(std::int64_t call) {
+void Recorder::stop_channel(std::int64_t run) {
   const std::scoped_lock lock(mutex_);
-  const auto found = running_.find(call);
+  const auto found = running_.find(run);
   if (found == running_.end() || --found->second.channels > 0) return;
   const Running& running = found->second;
-  log_.write("ran", call, running.start, running.is_on_host_clock ? log_.now() : running.end);
+  log_.write(run % 2 == 0 ? "ran" : "stale", run / 2, running.start,
+             running.is_on_host_clock ? log_.now() : running.end);
   running_.erase(found);
 }
 

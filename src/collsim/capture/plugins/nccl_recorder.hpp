@@ -1,16 +1,22 @@
 #pragma once
 
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "collsim/capture/plugins/log.hpp"
+#include "collsim/capture/plugins/nccl_counters.hpp"
 
 namespace collsim::capture::nccl {
 
 struct Communicator {
+  WorkCounters counters;
   int device = -1;
   int group = -1;  ///< its number in the log, once it is described there
+  int place = 0;
+  bool is_untimed = false;  ///< as the log has been told
 };
 
 struct Identity {
@@ -26,6 +32,15 @@ struct Call {
   std::size_t count;
   const char* data_type;
   int peer;
+  int message_channels = 0;  ///< 0 for a collective
+};
+
+/// A call's run on one channel.
+struct ChannelRun {
+  std::int64_t call;
+  bool is_message;
+  int channel;
+  std::optional<Nanoseconds> start;  ///< without the GPU's time, that of the report is taken
 };
 
 /// Writes down what NCCL reports. Calls come from the program's threads, or from CUDA's when a
@@ -37,20 +52,26 @@ class Recorder {
   /// The same, once it is open.
   static Recorder& current();
 
-  /// On the thread that creates it, whose GPU it takes.
-  static Communicator* create_communicator();
+  /// On the thread that creates it, whose GPU it takes. It lasts, since a shared proxy may outlive
+  /// it.
+  Communicator* create_communicator(int interface);
   /// Does nothing the second time.
   void describe(Communicator& communicator, const Identity& identity);
 
   std::int64_t start_launch();
   /// The call's number. Without a launch, the call has only been asked for.
-  std::int64_t add_call(const Communicator& communicator, std::optional<std::int64_t> launch,
+  std::int64_t add_call(Communicator& communicator, std::optional<std::int64_t> launch,
                         const Call& call);
 
-  /// Without the GPU's times, those of the proxy thread's reports are taken.
-  void start_channel(std::int64_t call, std::optional<Nanoseconds> time);
-  void time_channel(std::int64_t call, Nanoseconds end);
-  void stop_channel(std::int64_t call);
+  /// The number of a call that a graph captures, for each of its replays to give.
+  std::int64_t add_graph_call(Communicator& communicator, const char* function);
+  void add_replay(std::int64_t graph_call);
+  void note_graph(std::string_view what);
+
+  /// A number for the run's other events, or nothing if they are of no use.
+  std::optional<std::int64_t> start_channel(Communicator& communicator, const ChannelRun& run);
+  void time_channel(std::int64_t run, Nanoseconds end);
+  void stop_channel(std::int64_t run);
 
  private:
   struct Running {
@@ -62,8 +83,13 @@ class Recorder {
 
   Recorder();
 
+  void mark_untimed(Communicator& communicator, std::string_view why);
+
   std::mutex mutex_;
+  int release_;  ///< such as 22809, or -1
   Log log_;
+  std::deque<Communicator> communicators_;
+  std::vector<bool> has_replayed_;
   int groups_ = 0;
   std::int64_t launches_ = 0;
   std::int64_t calls_ = 0;

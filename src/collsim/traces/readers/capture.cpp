@@ -9,6 +9,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/traces/rank_ranges.hpp"
 #include "collsim/traces/readers/capture_matching.hpp"
+#include "collsim/traces/readers/capture_nccl_times.hpp"
 #include "collsim/traces/readers/capture_ranks.hpp"
 #include "collsim/traces/readers/formats.hpp"
 #include "collsim/traces/readers/record_values.hpp"
@@ -53,7 +54,8 @@ void note_last_calls(const std::vector<CaptureLog>& logs, Recording& recording) 
                                          [](const LoggedCall& call) { return !!call.end; });
     const auto open = std::find_if(last_ended.base(), log.calls.end(), is_open);
     std::string where = "outside any call";
-    if (open != log.calls.end() && (log.is_mpi() || last_ended != log.calls.rend())) {
+    if (open != log.calls.end() && open->untimed == Untimed::no &&
+        (log.is_mpi() || last_ended != log.calls.rend())) {
       const LoggedCall& call = log.is_mpi() ? log.calls.back() : *open;
       where = fmt::format("in {}{} in the group {}", record_name(call.operation()),
                           call.size ? " of " + format_size(*call.size) : "",
@@ -77,10 +79,11 @@ Recording recording_of(std::vector<CaptureLog> logs) {
   keep_one_library(logs, recording);
   if (logs.empty()) return recording;
   recording.library = logs.front().library;
+  const bool is_mpi = logs.front().is_mpi();
+  if (!is_mpi) parallel_for(logs.size(), [&](std::size_t i) { settle_nccl_times(logs[i]); });
   for (const CaptureLog& log : logs) {
     for (const auto& [note, count] : log.notes) recording.notes[note] += count;
   }
-  const bool is_mpi = logs.front().is_mpi();
   if (!is_mpi) logs = logs_by_gpu(std::move(logs), recording);
   note_last_calls(logs, recording);
   match_logged_calls(logs, recording);
@@ -126,7 +129,7 @@ bool recognises_index(const TraceFile& file) {
 
 Recording read_index(TraceFile& file) {
   namespace fs = std::filesystem;
-  located({file.path, 1}, [&] { check_capture_version(first_line(file)); });
+  located({file.path, 1}, [&] { capture_version_in(first_line(file), 1); });
   const fs::path folder = fs::path(file.path).parent_path();
   std::vector<std::string> paths;
   std::error_code error;

@@ -14,6 +14,7 @@ namespace {
 /// Open MPI sends less than this over TCP without waiting for the receiver, and programs rely on
 /// it.
 constexpr Bytes mpi_eager_limit = 64 * KiB;
+constexpr int newest_log_version = 2;
 constexpr std::int64_t largest_logged = std::numeric_limits<std::int64_t>::max();
 constexpr std::int64_t largest_logged_int = std::numeric_limits<int>::max();
 
@@ -70,8 +71,12 @@ class LogParser {
       read_wait(words);
     } else if (kind == "got") {
       read_arrival(words);
-    } else if (kind == "ran") {
-      read_run(words);
+    } else if (kind == "ran" || kind == "stale") {
+      read_run(words, kind == "stale");
+    } else if (kind == "untimed") {
+      read_untimed(words);
+    } else if (kind == "graph") {
+      read_graph(words.word("what happened"));
     } else if (kind == "group") {
       read_group(words);
     } else if (kind == "drop") {
@@ -146,6 +151,7 @@ class LogParser {
     call.start = call.posted = words.time();
     call.issuer = words.number("the thread or launch", 0, largest_logged);
     call.group = words.integer("the group", 0, std::ssize(log_.groups) - 1);
+    call.untimed = log_.groups[call.group].untimed;
     const std::string_view verb = words.word("the operation");
     if (const Bytes size = words.number("the size", -1, largest_size); size >= 0) call.size = size;
     call.data_type = type_for(words.word("the data type"));
@@ -187,15 +193,43 @@ class LogParser {
     log_.waits.push_back(std::move(wait));
   }
 
-  void read_run(LogWords& words) {
-    LoggedCall& call = log_.calls[call_number(words)];
+  void read_untimed(LogWords& words) {
+    LoggedGroup& group = log_.groups[words.integer("the group", 0, std::ssize(log_.groups) - 1)];
+    static const NameTable<Untimed> reasons(
+        "reason", {{"graphs", Untimed::for_graphs}, {"counters", Untimed::out_of_step}});
+    group.untimed = reasons.parse(words.word("the reason"));
+  }
+
+  void read_graph(std::string_view what) {
+    const std::string unseen =
+        "calls in CUDA graphs with no replay reported, left out; --time-graphs has NCCL report all "
+        "but symmetric and copy-engine ones";
+    if (what == "call") {
+      ++log_.notes[unseen];
+    } else if (what == "replayed") {
+      if (--log_.notes[unseen] <= 0) log_.notes.erase(unseen);
+    } else if (what == "slowed") {
+      ++log_.notes
+            ["calls in CUDA graphs that the capture slowed, as it did not see the graph begin"];
+    } else if (what == "unknown") {
+      ++log_.notes["CUDA graphs whose calls this NCCL reports only if they use the network"];
+    } else {
+      throw InputError("{} is no record of a graph. Remove the line", quote(what));
+    }
+  }
+
+  void read_run(LogWords& words, bool is_stale) {
+    const int number = call_number(words);
+    LoggedCall& call = log_.calls[number];
     const LogTime start = words.time();
     const LogTime end = words.time();
     // NCCL keeps few times on the GPU, and overwrites those that its proxy is late to fetch.
     if (start == LogTime() || end < start) {
-      ++log_.notes["times from the GPU that end before they start, left out"];
+      if (!is_stale) ++log_.notes["times from the GPU that end before they start, left out"];
       return;
     }
+    if (is_stale || log_.version == 1) log_.runs.push_back({number, start, end, is_stale});
+    if (is_stale) return;
     call.start = call.end ? std::min(call.start, start) : start;
     call.end = std::max(call.end.value_or(end), end);
   }
@@ -217,13 +251,15 @@ Operation LoggedCall::operation() const {
                             .splits = splits}};
 }
 
-void check_capture_version(std::string_view line) {
+int capture_version_in(std::string_view line, int newest) {
   LogWords words(line);
   words.word("the format");
-  if (const std::int64_t version = words.number("the version", 1, largest_logged); version > 1) {
-    throw InputError("this capture has version {}, and only 1 is known. Use a newer collsim",
-                     version);
+  const int version = words.integer("the version", 1);
+  if (version > newest) {
+    throw InputError("this capture has version {}, and the newest known is {}. Use a newer collsim",
+                     version, newest);
   }
+  return version;
 }
 
 CaptureLog read_capture_log(const TraceFile& file) {
@@ -249,9 +285,9 @@ CaptureLog read_capture_log(const TraceFile& file) {
       if (std::exchange(has_mark, true)) {
         parser.read(LogWords(line));
       } else if (line.starts_with(capture_log_mark)) {
-        check_capture_version(line);
+        log.version = capture_version_in(line, newest_log_version);
       } else {
-        throw InputError("a capture's log starts with '{} 1'. Remove what is before that",
+        throw InputError("a capture's log starts with '{}'. Remove what is before that",
                          capture_log_mark);
       }
     } catch (const InputError& error) {

@@ -9,9 +9,13 @@ inline constexpr std::string_view capture_log_mark = "collsim-capture-log";
 
 using LogTime = std::chrono::nanoseconds;
 
+/// Why a call of NCCL's has no times, though it may well have run.
+enum class Untimed : std::uint8_t { no, for_graphs, out_of_step };
+
 struct LoggedGroup {
   RecordedGroup group;
   int device = -1;
+  Untimed untimed = Untimed::no;  ///< holds for the calls that are read next
 };
 
 struct LoggedCall {
@@ -23,6 +27,7 @@ struct LoggedCall {
   /// NCCL was asked for it. If it was launched too, that has a record of its own.
   bool is_only_asked = false;
   bool is_dropped = false;
+  Untimed untimed = Untimed::no;
   int group = 0;
   int peer = 0;
   int tag = 0;
@@ -48,6 +53,14 @@ struct LoggedWait {
   std::vector<int> calls;
 };
 
+/// What some of a call's channels reported.
+struct LoggedRun {
+  int call = 0;
+  LogTime start{};
+  LogTime end{};
+  bool is_stale = false;  ///< known to be an earlier call's times, from channel 0
+};
+
 struct CaptureLog {
   std::string path;
   std::string library;
@@ -60,6 +73,8 @@ struct CaptureLog {
   std::optional<LogTime> end;   ///< nothing if the process died, or the log was full
   bool has_lost_calls = false;  ///< that other members' records end before
   std::map<std::string, std::int64_t> notes;
+  int version = 1;
+  std::vector<LoggedRun> runs;  ///< until the times are settled
 
   bool is_mpi() const { return library == "mpi"; }
 };
@@ -68,6 +83,6 @@ struct CaptureLog {
 CaptureLog read_capture_log(const TraceFile& file);
 
 /// Refuses a version that is not known. `line` starts with a format's mark.
-void check_capture_version(std::string_view line);
+int capture_version_in(std::string_view line, int newest);
 
 }  // namespace collsim::traces

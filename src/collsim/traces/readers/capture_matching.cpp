@@ -46,7 +46,7 @@ class CallMatcher {
 
  private:
   bool has_ended(const LoggedCall& call) const {
-    return call.end || call.is_only_asked || !gives_ends_;
+    return call.end || call.is_only_asked || call.untimed != Untimed::no || !gives_ends_;
   }
 
   void lose(const LoggedMember& member, LoggedCall& call) {

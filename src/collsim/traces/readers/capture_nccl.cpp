@@ -13,7 +13,9 @@ using Launched = std::vector<LoggedCall*>;
 void split_by_gpu(CaptureLog process, std::vector<CaptureLog>& logs) {
   // Where the GPU is unknown, a second place in one communicator still shows a second GPU.
   std::map<std::string, std::set<int>> places;
-  for (const auto& [group, device] : process.groups) places[group.name].insert(group.place);
+  for (const LoggedGroup& logged : process.groups) {
+    places[logged.group.name].insert(logged.group.place);
+  }
   std::map<std::ptrdiff_t, CaptureLog> gpus;
   std::vector<std::pair<CaptureLog*, int>> homes;
   for (LoggedGroup& logged : process.groups) {
@@ -40,33 +42,19 @@ void split_by_gpu(CaptureLog process, std::vector<CaptureLog>& logs) {
   }
 }
 
-/// Leaves the calls that NCCL was asked for but reported no launch of. Their order among the others
-/// can differ between members, so they get a copy of the communicator.
-void settle_asked_calls(CaptureLog& log, Recording& recording) {
-  std::multimap<std::tuple<int, Collective, std::optional<Bytes>, int>, LoggedCall*> asked;
-  for (LoggedCall& call : log.calls) {
-    if (call.is_dropped || call.kind != OperationKind::collective) continue;
-    const std::tuple key{call.group, call.collective, call.size, call.peer};
-    if (call.is_only_asked) {
-      asked.emplace(key, &call);
-    } else if (const auto first = asked.lower_bound(key);
-               first != asked.end() && first->first == key) {
-      // A launch gives all-gathers and broadcasts as bytes.
-      call.data_type = first->second->data_type;
-      first->second->is_dropped = true;
-      asked.erase(first);
-    }
-  }
+/// The calls that NCCL was asked for but reported no launch of. Their order among the others can
+/// differ between members, so they get a copy of the communicator.
+void set_asked_calls_apart(CaptureLog& log) {
   std::map<int, int> copies;
-  for (const auto& [key, call] : asked) {
-    const auto [copy, is_new] = copies.try_emplace(call->group, log.groups.size());
+  for (LoggedCall& call : log.calls) {
+    if (call.is_dropped || !call.is_only_asked) continue;
+    const auto [copy, is_new] = copies.try_emplace(call.group, log.groups.size());
     if (is_new) {
-      LoggedGroup made = log.groups[call->group];
+      LoggedGroup made = log.groups[call.group];
       made.group.name += "-untimed";
       log.groups.push_back(std::move(made));
     }
-    call->group = copy->second;
-    ++recording.notes["records of calls whose kernel NCCL did not report, which have no times"];
+    call.group = copy->second;
   }
 }
 
@@ -215,7 +203,7 @@ void shift_nccl_units(std::vector<NcclUnit>& units) {
 std::vector<CaptureLog> logs_by_gpu(std::vector<CaptureLog> processes, Recording& recording) {
   std::vector<CaptureLog> logs;
   for (CaptureLog& process : processes) split_by_gpu(std::move(process), logs);
-  for (CaptureLog& log : logs) settle_asked_calls(log, recording);
+  for (CaptureLog& log : logs) set_asked_calls_apart(log);
   for (LoggedCommunicator& communicator : logged_communicators(logs)) {
     join_alltoalls(communicator, settle_size(communicator, recording));
   }
@@ -244,7 +232,7 @@ RecordedRank rank_of_nccl_log(const CaptureLog& log) {
       writer.add_timed(operations, unit.start, *unit.end);
     } else {
       // Without the GPU's times, the host's launches set the pace.
-      if (!has_times) {
+      if (!has_times || first.untimed == Untimed::for_graphs) {
         const LogTime pause = std::max(first.posted - origin - host_clock, LogTime());
         writer.add({.name = "pause",
                     .stream = writer.stream("host", true),
