@@ -1,7 +1,10 @@
 // What a call takes, under each release, setting and plugin. The expected figures are worked out
 // from the constants in NCCL's and aws-ofi-nccl's sources.
 
+#include <set>
+
 #include "collsim/simulator/libraries/nccl/tuning.hpp"
+#include "collsim/simulator/libraries/nccl/variables.hpp"
 #include "simulator/nccl/job.hpp"
 
 namespace collsim::nccl {
@@ -341,6 +344,37 @@ TEST(AwsPlugin, ItsTunerPicksByRegionFromThreeNodes) {
   EXPECT_THAT(reason(4, release(20)), HasSubstr("NCCL's own model"));
   EXPECT_THAT(reason(4, with({{"NCCL_TUNER_PLUGIN", "none"}})), HasSubstr("NCCL's own model"));
   EXPECT_THAT(reason(4, with({{"NCCL_ALGO", "Ring"}})), HasSubstr("NCCL's own model"));
+}
+
+TEST(AwsPlugin, ItsRegionsAreNoStackedBands) {
+  // On 16 p5en nodes, ring with LL128 has shrunk to a corner.
+  Job p5en(nodes_of("aws-p5en", 16));
+  for (const Bytes size : {128 * MiB, 256 * MiB, 512 * MiB})
+    EXPECT_EQ(p5en.pick(size), "nvls_tree/simple");
+  // On 16 p6 nodes it ends in one at 86.5 MiB, and on 8 it lies from 48.5 to 114.5 MiB.
+  Job p6(nodes_of("aws-p6", 8));
+  EXPECT_EQ(p6.pick(40 * MiB), "nvls_tree/simple");
+  EXPECT_EQ(p6.pick(64 * MiB), "ring/ll128");
+  EXPECT_EQ(p6.pick(128 * MiB), "nvls_tree/simple");
+  // On 16 p5 nodes with two ranks each, ring with LL128 starts at 5.3 MiB.
+  Job pairs(nodes_of("aws-p5", 16), {}, 2);
+  EXPECT_EQ(pairs.pick(8 * MiB), "ring/ll128");
+  EXPECT_THAT(pairs.plan(8 * MiB).reason, HasSubstr("AWS plugin's tuner"));
+}
+
+TEST(AwsPlugin, GivesAGpuOneOfItsSwitchsTwoNics) {
+  const auto nics_in_use = [&](int minor, Variables variables) {
+    Job job(nodes_of("aws-p6", 2), release(minor, std::move(variables)), 1);
+    std::set<int> nics;
+    for (int channel = 0; channel < 4; ++channel)
+      nics.insert(job.channels().exchange_wiring().nics(0, 1, channel).receiving);
+    return nics.size();
+  };
+  EXPECT_EQ(nics_in_use(28, {}), 1);
+  EXPECT_EQ(nics_in_use(28, {{"NCCL_NETDEVS_POLICY", "AUTO"}}), 2);
+  EXPECT_EQ(nics_in_use(27, {}), 2);
+  EXPECT_EQ(treatment_of("NCCL_NETDEVS_POLICY", "max:1"), Treatment::simulated);
+  EXPECT_EQ(treatment_of("NCCL_NETDEVS_POLICY", "ALL"), Treatment::unmodelled);
 }
 
 TEST(AwsPlugin, IsAbsentUnder24) {

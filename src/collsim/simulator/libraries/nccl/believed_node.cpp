@@ -45,8 +45,10 @@ double believed_nvlink(const Rules& rules) {
 }
 
 BelievedNode::BelievedNode(const NodeRoutes& routes, const Rules& rules, bool uses_network,
-                           bool shows_nic_copies)
-    : routes_(&routes), nics_(uses_network ? static_cast<int>(routes.graph().nics().size()) : 0) {
+                           bool shows_nic_copies, bool one_nic_per_gpu)
+    : routes_(&routes),
+      nics_(uses_network ? static_cast<int>(routes.graph().nics().size()) : 0),
+      one_nic_per_gpu_(one_nic_per_gpu) {
   const NodeGraph& graph = routes.graph();
   const Device& first = graph.devices()[routes.gpus().front()];
   is_amd_gpu_ = first.model.starts_with("gfx");
@@ -144,7 +146,8 @@ std::vector<int> BelievedNode::nics_to_try(int gpu, PathType farthest) const {
   for (int g = first; g < end; ++g) {
     const int device = routes_->gpus()[g];
     for (int channel = 0; channel < std::ssize(routes_->nearest(device)); ++channel) {
-      add(index_in(routes_->graph().nics(), routes_->nic_for(device, channel)));
+      add(index_in(routes_->graph().nics(),
+                   routes_->nic_for(device, one_nic_per_gpu_ ? 0 : channel)));
     }
   }
   for (int type = 0; type <= static_cast<int>(farthest); ++type) {
@@ -154,6 +157,7 @@ std::vector<int> BelievedNode::nics_to_try(int gpu, PathType farthest) const {
       }
     }
   }
+  if (one_nic_per_gpu_ && std::ssize(found) > end - first) found.resize(end - first);
   return found;
 }
 

@@ -36,7 +36,7 @@ struct BelievedPath {
 class BelievedNode {
  public:
   BelievedNode(const NodeRoutes& routes, const Rules& rules, bool uses_network,
-               bool shows_nic_copies);
+               bool shows_nic_copies, bool one_nic_per_gpu);
 
   const NodeRoutes& routes() const { return *routes_; }
   int gpus() const { return static_cast<int>(routes_->gpus().size()); }
@@ -71,6 +71,7 @@ class BelievedNode {
 
   const NodeRoutes* routes_;
   int nics_;
+  bool one_nic_per_gpu_;
   int capability_ = 0;
   bool is_amd_gpu_ = false;
   bool has_nvswitch_ = true;

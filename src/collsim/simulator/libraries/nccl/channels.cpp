@@ -33,13 +33,15 @@ int power_of_two_from(int count) {
 Channels::Channels(const Communicator& communicator, const Rules& rules, const Settings& settings)
     : communicator_(&communicator),
       pxn_(settings.routes.pxn && settings.exchanges_keep_to_rails),
+      one_nic_per_gpu_(settings.one_nic_per_gpu),
       routes_(routes_for(communicator, settings.routes)) {
   constexpr int most_direct_heads = 8;
   head_count_ = most_gpus;
   for (const NodeRoutes& routes : routes_) {
     if (!settings.shared_memory) check_needs_no_shared_memory(routes);
-    const BelievedNode& node = nodes_.emplace_back(routes, rules, communicator.site_count() > 1,
-                                                   !settings.aws_plugin.empty());
+    const BelievedNode& node =
+        nodes_.emplace_back(routes, rules, communicator.site_count() > 1,
+                            !settings.aws_plugin.empty(), settings.one_nic_per_gpu);
     const NodeGraphs& graphs = graphs_.emplace_back(find_graphs(node, rules, settings));
     heads_.push_back(graphs.nvls.count() > 0 ? graphs.nvls.channels
                                              : find_heads(node, most_direct_heads));
@@ -228,6 +230,7 @@ Wiring Channels::exchange_wiring() const {
             const NodeRoutes& near = routes_[communicator_->site_of(from).layout];
             const NodeRoutes& far = routes_[communicator_->site_of(to).layout];
             const int gpu = communicator_->seat(from).device;
+            if (one_nic_per_gpu_) channel = 0;
             NicPair nics{near.nic_for(gpu, channel),
                          far.nic_for(communicator_->seat(to).device, channel)};
             const int on_rail = near.graph().nic_on(near.graph().node_of(gpu),

@@ -69,6 +69,7 @@ class Channels {
 
   const Communicator* communicator_;
   bool pxn_;
+  bool one_nic_per_gpu_;
   std::vector<NodeRoutes> routes_;
   std::vector<BelievedNode> nodes_;
   std::vector<NodeGraphs> graphs_;

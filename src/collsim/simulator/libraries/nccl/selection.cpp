@@ -219,9 +219,9 @@ Selection Selector::select(const Call& call) const {
   if (choices.size() == 1) return {choices.front(), "it is the only choice" + note};
   if (!rules_.since(5)) return select_by_thresholds(call, choices);
   if (settings_.plugin_tunes) {
-    const auto pick =
-        aws_tuner_pick(settings_.aws_plugin, call.collective, nodes_, ranks_, call.buffer(ranks_));
-    if (pick && std::ranges::find(choices, *pick) != choices.end()) {
+    const auto pick = aws_tuner_pick(settings_.aws_plugin, call.collective, nodes_, ranks_,
+                                     call.buffer(ranks_), choices);
+    if (pick) {
       return {*pick, fmt::format("the AWS plugin's tuner picks {} for this size on {} ranks",
                                  label(*pick), ranks_)};
     }

@@ -143,6 +143,7 @@ const std::vector<Variable>& variables() {
          s.routes.gpudirect_level = level == PathType::pxb ? PathType::p2c : level;
        }},
       {{"NCCL_PXN_DISABLE"}, [](S& s, V v) { s.routes.pxn &= !is_on(v); }},
+      {{"NCCL_NETDEVS_POLICY"}, [](S& s, V v) { s.one_nic_per_gpu = lower(v) == "max:1"; }, 28},
       {{"NCCL_CROSS_NIC"}, [](S& s, V v) { s.cross_nic = count_of(v, 2); }},
       {{"NCCL_NVLS_ENABLE"}, [](S& s, V v) { s.nvls = is_on(v); }},
       {{"NCCL_PAT_ENABLE"}, [](S& s, V v) { s.pat = is_on(v); }},
@@ -169,6 +170,7 @@ void apply_aws_plugin(const NodeGraph& graph, const Rules& rules, Settings& sett
     settings.buffer = 8 * MiB;
     settings.network_exchange_chunk = 512 * KiB;
   }
+  settings.one_nic_per_gpu = !first_generation && nic->model != "efa2" && rules.since(28);
   if (!first_generation) settings.nvls_chunk = settings.nvls_tree_chunk = 512 * KiB;
 }
 

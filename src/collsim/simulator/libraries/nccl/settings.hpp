@@ -48,6 +48,7 @@ struct Settings {
   Bytes nvls_chunk = 128 * KiB;
   Bytes nvls_tree_chunk = 0;  ///< 0 leaves it to NCCL
   RoutePolicy routes;
+  bool one_nic_per_gpu = false;
   int cross_nic = 2;
   bool nvls = true;
   bool pat = true;

@@ -23,7 +23,7 @@ constexpr std::string_view of_hardware =
 constexpr std::string_view without_model =
     "GRAPH_FILE RINGS CHUNK_SIZE=0 LL_BUFFSIZE LL128_BUFFSIZE LL128_NTHREADS=640 THREAD_THRESHOLD "
     "THREAD_THRESHOLDS LL128_C2C=1 PXN_C2C=1 P2P_USE_CUDA_MEMCPY=0 SHM_USE_CUDA_MEMCPY=0 "
-    "NET_FORCE_MERGE NET_FORCE_FLUSH=0 NET_OVERHEAD NETDEVS_POLICY=AUTO "
+    "NET_FORCE_MERGE NET_FORCE_FLUSH=0 NET_OVERHEAD "
     "CTA_POLICY=0 SYM_NOWIN_ENABLE=0 MNNVL_CROSS_CLIQUE=0 MULTI_RANK_GPU_ENABLE=0";
 
 constexpr std::array without_effect{
@@ -137,6 +137,7 @@ Treatment treatment_of(std::string_view name, std::string_view value) {
   if (is_rccls) return contains(own, "LOG") || contains(own, "DEBUG") ? no_effect : unmodelled;
   if (own == "TUNER_PLUGIN" && lower(value) != "none" && !contains(lower(value), "ofi"))
     return unmodelled;
+  if (own == "NETDEVS_POLICY" && !entry_for("AUTO MAX:1", upper(value))) return unmodelled;
   if (entry_for(of_hardware, own) || std::ranges::count(planner_variables(), name) > 0)
     return simulated;
   const auto has_it = [&](std::string_view list) { return entry_for(list, own).has_value(); };
