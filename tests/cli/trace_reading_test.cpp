@@ -110,7 +110,7 @@ TEST_F(TraceReading, ATraceWithNothingToReadIsAnError) {
   KinetoFile host_only(0, 2);
   host_only.step(0, 100);
   for (const std::string& text : std::vector<std::string>{
-           dump_of("gloo:all_reduce", "[8]", "[8]"), host_only.text(),
+           dump_of("mpi:all_reduce", "[8]", "[8]"), host_only.text(),
            R"({"schema": "1.1.0", "nodes": [{"id": 1, "name": "aten::mm"}]})",
            R"({"format": "collsim-trace", "version": 1, "ranks": 2, "programs": []})",
            std::string("\x07\x0a\x05") + "0.0.4",

@@ -181,6 +181,7 @@ std::int64_t borrow_rank_sizes(RecordedRank& rank, const RecordedRank& lender) {
     call.size = other.size;
     call.data_type = other.data_type;
     call.splits = other.splits;
+    if (call.peer == 0) call.peer = other.peer;
     std::erase(rank.sized_by_piece, own[k]);
     if (std::ranges::count(lender.sized_by_piece, lent[k]) > 0)
       rank.sized_by_piece.push_back(own[k]);

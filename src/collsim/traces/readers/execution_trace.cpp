@@ -5,7 +5,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/traces/calls.hpp"
 #include "collsim/traces/readers/formats.hpp"
-#include "collsim/traces/readers/torch_call.hpp"
+#include "collsim/traces/readers/gloo_call.hpp"
 
 namespace collsim::traces {
 namespace execution_nodes {
@@ -36,28 +36,91 @@ Bytes bytes_of_tensors(JsonElement value) {
   return total;
 }
 
+void add_elements(JsonElement value, std::vector<std::int64_t>& elements) {
+  const std::vector<JsonElement> items = items_of(value);
+  if (items.size() >= 5 && items.front().is_number()) {
+    elements.push_back(integer_of(items[3]).value_or(-1));
+    return;
+  }
+  for (const JsonElement item : items) add_elements(item, elements);
+}
+
+/// Of the first tensor that a type such as `GenericList[Tensor(float)]` holds.
+std::optional<DataType> tensor_type_in(JsonElement type) {
+  static const RE2 tensor(R"(Tensor\(([^)]*)\))");
+  std::string name;
+  if (!RE2::PartialMatch(simdjson::minify(type), tensor, &name)) return std::nullopt;
+  return torch_data_type(name).value_or(DataType::int8);
+}
+
+std::optional<TorchCall> operator_call(JsonElement node, const RecordedGroup& group) {
+  const std::string_view name = string_in(node, "name");
+  if (!name.starts_with("c10d::")) return std::nullopt;
+  const std::vector<JsonElement> values = side_of(node, "inputs", "values", "inputs");
+  const std::vector<JsonElement> types = side_of(node, "inputs", "types", "input_types");
+  std::vector<OperatorArgument> arguments(std::min(values.size(), types.size()));
+  std::optional<DataType> type;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (const auto own = tensor_type_in(types[i])) {
+      type = type.value_or(*own);
+      add_elements(values[i], arguments[i].elements);
+      continue;
+    }
+    for (const JsonElement item :
+         values[i].is_array() ? items_of(values[i]) : std::vector{values[i]}) {
+      if (const auto number = integer_of(item)) arguments[i].numbers.push_back(*number);
+    }
+  }
+  return c10d_call(name, arguments, type, group);
+}
+
 class Reader {
  public:
   explicit Reader(TraceFile& file) : file_(file) {}
 
   Recording read() {
-    JsonText(file_).for_each_member(
-        [](std::string_view, const JsonText&) {}, "nodes",
-        [&](const JsonText& node) { node.read([&](JsonElement value) { read_node(value); }); });
+    for_each_node([&](JsonElement node) { read_node(node); });
+    if (nodes_.empty() && has_gloo_) read_gloo_calls();
     // A node is written when it ends, and numbered when it starts.
     std::ranges::stable_sort(nodes_, {}, &Node::id);
     name_groups();
     RecordedRank& rank = recording_.ranks.emplace_back();
     rank.rank = own_rank();
     rank.program.streams.push_back({"calls"});
-    for (const Node& node : nodes_) add_torch_call(node.call, {}, recording_);
+    for (const Node& node : nodes_) {
+      // Gloo has no groups of calls: sends and receives in a row may all be under way at once.
+      const bool joins_next = is_on_cpus_ && node.call.is_pairwise() && &node != &nodes_.back() &&
+                              (&node)[1].call.is_pairwise();
+      add_torch_call(node.call, {.communication = {.joins_next = joins_next}}, recording_);
+    }
     recording_.notes["operators of an execution trace, which has no times, left out"] = operators_;
     return std::move(recording_);
   }
 
  private:
+  void for_each_node(const std::function<void(JsonElement)>& visit) {
+    JsonText(file_).for_each_member([](std::string_view, const JsonText&) {}, "nodes",
+                                    [&](const JsonText& node) { node.read(visit); });
+  }
+
+  void read_gloo_calls() {
+    const RecordedGroup group = only_gloo_group(file_.path, groups_, recording_.world_size);
+    for_each_node([&](JsonElement node) {
+      const auto call = operator_call(node, group);
+      if (!call) return;
+      if (call->is_pairwise() && !call->peer) {
+        throw InputError("a receive from any rank has no sender on record. Name its source");
+      }
+      nodes_.push_back({.id = integer_in(node, "id").value_or(0), .call = *call});
+      ++recording_.notes[std::string(gloo_note)];
+      --operators_;
+    });
+    is_on_cpus_ = true;
+  }
+
   void read_node(JsonElement node) {
     const std::string_view name = trim(string_in(node, "name"));
+    has_gloo_ = has_gloo_ || name.starts_with("gloo:");
     if (name == "record_param_comms") {
       read_call(node);
     } else if (name == "## process_group:init ##") {
@@ -132,10 +195,7 @@ class Reader {
     const std::vector<JsonElement> outputs = side_of(node, "outputs", "values", "outputs");
     if (!outputs.empty()) call.output = bytes_of_tensors(outputs.front());
     const std::vector<JsonElement> types = side_of(node, "inputs", "types", "input_types");
-    const std::string first = types.empty() ? "" : simdjson::minify(types.front());
-    if (std::string type; RE2::PartialMatch(first, R"(Tensor\(([^)]*)\))", &type)) {
-      call.data_type = torch_data_type(type).value_or(DataType::int8);
-    }
+    if (!types.empty()) call.data_type = tensor_type_in(types.front()).value_or(call.data_type);
   }
 
   void name_groups() {
@@ -179,6 +239,8 @@ class Reader {
   std::map<std::string, RecordedGroup> groups_;
   std::int64_t operators_ = 0;
   bool has_one_handle_ = false;
+  bool has_gloo_ = false;
+  bool is_on_cpus_ = false;
 };
 
 bool recognises(const TraceFile& file) {

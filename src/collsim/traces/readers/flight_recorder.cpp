@@ -9,6 +9,7 @@
 #include "collsim/core/text.hpp"
 #include "collsim/traces/matching/splits.hpp"
 #include "collsim/traces/readers/formats.hpp"
+#include "collsim/traces/readers/gloo_call.hpp"
 #include "collsim/traces/readers/pickle.hpp"
 #include "collsim/traces/readers/rank_writer.hpp"
 #include "collsim/traces/readers/torch_call.hpp"
@@ -68,7 +69,12 @@ class Dump {
       for (const std::string& name : config->keys()) read_group(name, config->at(name));
     }
     if (const auto entries = root.find("entries")) {
-      for (const JsonValue& entry : entries->items()) read_entry(entry);
+      const auto all = entries->items();
+      // Beside a GPU's library, Gloo carries only the job's bookkeeping.
+      is_on_cpus_ = version.empty() && std::ranges::none_of(all, [](const JsonValue& entry) {
+                      return names_gpu_backend(entry.at("profiling_name").text());
+                    });
+      for (const JsonValue& entry : all) read_entry(entry);
     }
   }
 
@@ -123,15 +129,17 @@ class Dump {
     const JsonValue written = entry.at("profiling_name");
     std::string name;
     std::string peer;
-    const bool is_on_gpu = names_gpu_backend(written.text()) &&
-                           RE2::FullMatch(written.text(), call_name, &name, &peer);
+    const bool is_read =
+        (is_on_cpus_ ? written.text().starts_with("gloo:") : names_gpu_backend(written.text())) &&
+        RE2::FullMatch(written.text(), call_name, &name, &peer);
     // It closes a batch, whose calls have entries of their own.
     if (name == "coalesced") return;
-    const auto named = is_on_gpu ? torch_call_named(name) : std::nullopt;
+    const auto named = is_read ? torch_call_named(name) : std::nullopt;
     if (!named || (named->is_pairwise() && peer.empty())) {
       ++recording_.notes[fmt::format("entries of {}, left out", quote(written.text()))];
       return;
     }
+    if (is_on_cpus_) ++recording_.notes[std::string(gloo_note)];
     Operation operation{.kind = named->kind, .communication = {.collective = named->collective}};
     const RecordedGroup group = group_of(entry);
     Communication& call = operation.communication;
@@ -171,7 +179,9 @@ class Dump {
         input ? std::optional(input->bytes) : std::nullopt, operation.duration);
     if (!input || operation.kind == OperationKind::barrier) return;
     const Tensors output = tensors_of(entry, "output").value_or(Tensors{});
-    const Tensors& own = call.collective == Collective::scatter ? output : *input;
+    // Gloo's receives list no input.
+    const Tensors& own =
+        call.collective == Collective::scatter || input->each.empty() ? output : *input;
     const int members = writer_.rank().groups[call.group].size;
     call.data_type = own.type;
     call.size = own.bytes;
@@ -195,6 +205,7 @@ class Dump {
   Recording recording_;
   std::map<std::string, RecordedGroup> groups_;
   std::optional<std::int64_t> latest_ns_;
+  bool is_on_cpus_ = false;
 };
 
 bool recognises(const TraceFile& file) {

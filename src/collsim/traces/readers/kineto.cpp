@@ -2,6 +2,7 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/traces/readers/formats.hpp"
+#include "collsim/traces/readers/kineto/gloo_events.hpp"
 #include "collsim/traces/readers/kineto/step_builder.hpp"
 
 namespace collsim::traces {
@@ -18,14 +19,21 @@ bool is_kineto(const TraceFile& file) {
 }
 
 Recording read_kineto(TraceFile& file) {
-  const profiler::Events events = profiler::read_events(file);
+  profiler::Events events = profiler::read_events(file);
+  const bool is_on_cpus = events.gloo_calls > 0 && events.work.empty() && events.spans.empty() &&
+                          events.nccl_version.empty();
+  if (is_on_cpus) {
+    profiler::add_gloo_events(file, events);
+  } else if (events.gloo_calls > 0) {
+    events.notes["calls through Gloo, kept as host time"] = events.gloo_calls;
+  }
   Recording recording = profiler::build_step(events);
   recording.world_size = events.world_size;
   if (!events.nccl_version.empty()) recording.library = "nccl@" + events.nccl_version;
   recording.notes.insert(events.notes.begin(), events.notes.end());
   recording.lacks_device = events.work.empty();
   if (recording.lacks_device) ++recording.notes["files without GPU activity, and so without calls"];
-  if (events.waits.empty() && events.streams.size() > 1) {
+  if (!is_on_cpus && events.waits.empty() && events.streams.size() > 1) {
     ++recording.notes["files without cuda_sync events, whose waits between streams are inferred"];
   }
   RecordedRank& rank = recording.ranks.front();

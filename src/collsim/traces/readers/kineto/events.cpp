@@ -121,36 +121,25 @@ std::optional<TorchCall> annotated_call(std::string_view name, JsonElement args)
   return call;
 }
 
-Span span_of(JsonElement event) {
-  const auto time = [&](std::string_view key, double most) {
-    const auto value = member_of(event, key);
-    const auto number = value && value->is_number() ? std::optional(value->get_double().value())
-                                                    : to_number(string_in(event, key));
-    if (!number || *number < 0 || *number > most) {
-      throw InputError(
-          R"({} has no "{}" from 0 to {} microseconds. Correct the event, or remove it)",
-          quote(string_in(event, "name")), key, most);
-    }
-    return *number;
-  };
-  const double start = time("ts", 1e18);
-  return {start, start + time("dur", 864e8)};
-}
-
 /// Tells most of the events that do not matter, by how PyTorch lays them out, without parsing them.
 bool is_plainly_irrelevant(std::string_view event) {
-  const std::string_view members = trim(event.substr(event.starts_with('{') ? 1 : 0));
-  const auto has = [&](std::string_view start, std::initializer_list<std::string_view> sequels) {
-    return members.starts_with(start) && std::ranges::any_of(sequels, [&](std::string_view sequel) {
-             return members.substr(start.size()).starts_with(sequel);
-           });
+  std::string_view rest = trim(event.substr(event.starts_with('{') ? 1 : 0));
+  // Later versions put each member on a line of its own.
+  const auto take = [&](std::string_view member) {
+    if (!rest.starts_with(member)) return false;
+    rest = trim(rest.substr(member.size()));
+    return true;
   };
-  return has(R"("ph": ")", {R"(f")", R"(s")", R"(X", "cat": "python_function")"}) ||
-         has(R"("ph": "X", "cat": "cpu_op", "name": ")", {"aten::", "autograd::"}) ||
-         // These neither launch nor wait.
-         has(R"("ph": "X", "cat": "cuda_runtime", "name": "cuda)",
-             {"Occupancy", "Func", "EventQuery", "StreamGet", "StreamIs", "DeviceGet", "Peek",
-              "Pointer"});
+  const auto is_named = [&](std::string_view start, std::initializer_list<std::string_view> ends) {
+    return take(start) &&
+           std::ranges::any_of(ends, [&](std::string_view end) { return rest.starts_with(end); });
+  };
+  if (!take(R"("ph": "X",)")) return take(R"("ph": "f")") || take(R"("ph": "s")");
+  if (take(R"("cat": "cpu_op",)")) return is_named(R"("name": ")", {"aten::", "autograd::"});
+  if (!take(R"("cat": "cuda_runtime",)")) return take(R"("cat": "python_function")");
+  // These neither launch nor wait.
+  return is_named(R"("name": "cuda)", {"Occupancy", "Func", "EventQuery", "StreamGet", "StreamIs",
+                                       "DeviceGet", "Peek", "Pointer"});
 }
 
 class EventReader {
@@ -215,7 +204,7 @@ class EventReader {
             {span_of(event), thread_of(event), is_annotation, std::move(*call)});
       }
     } else if (name.starts_with("gloo:")) {
-      ++events_.notes["calls through Gloo, kept as host time"];
+      ++events_.gloo_calls;
     }
   }
 
@@ -252,11 +241,6 @@ class EventReader {
     }
   }
 
-  static std::string id_in(JsonElement event, std::string_view key) {
-    const auto number = integer_in(event, key);
-    return number ? std::to_string(*number) : std::string(string_in(event, key));
-  }
-
   int thread_of(JsonElement event) {
     const auto [found, is_new] = threads_.try_emplace(id_in(event, "tid"), threads_.size());
     if (is_new) events_.threads.push_back("thread " + found->first);
@@ -281,6 +265,27 @@ class EventReader {
 };
 
 }  // namespace
+
+Span span_of(JsonElement event) {
+  const auto time = [&](std::string_view key, double most) {
+    const auto value = member_of(event, key);
+    const auto number = value && value->is_number() ? std::optional(value->get_double().value())
+                                                    : to_number(string_in(event, key));
+    if (!number || *number < 0 || *number > most) {
+      throw InputError(
+          R"({} has no "{}" from 0 to {} microseconds. Correct the event, or remove it)",
+          quote(string_in(event, "name")), key, most);
+    }
+    return *number;
+  };
+  const double start = time("ts", 1e18);
+  return {start, start + time("dur", 864e8)};
+}
+
+std::string id_in(JsonElement event, std::string_view key) {
+  const auto number = integer_in(event, key);
+  return number ? std::to_string(*number) : std::string(string_in(event, key));
+}
 
 Events read_events(TraceFile& file) {
   return EventReader().read(file);

@@ -65,8 +65,14 @@ struct Events {
   std::map<std::int64_t, RecordedWait> waits;  ///< by their runtime call's correlation
   std::optional<Span> steps;                   ///< from the first ProfilerStep to the last
   int step_thread = 0;
+  std::int64_t gloo_calls = 0;
   std::map<std::string, std::int64_t> notes;
 };
+
+Span span_of(JsonElement event);
+
+/// A "pid" or "tid", which may be a number or text.
+std::string id_in(JsonElement event, std::string_view key);
 
 Events read_events(TraceFile& file);
 

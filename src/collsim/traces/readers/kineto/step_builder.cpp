@@ -318,7 +318,10 @@ class StepBuilder {
                           : std::exchange(threads_[launch->thread].last_nccl_launch, launch->start);
     std::vector<TorchCall> calls = calls_of_kernel(events_, work, launch, previous);
     if (calls.empty()) {
-      ++recording_.notes["NCCL kernels whose call or peer is not recorded, kept at their time"];
+      ++recording_
+            .notes[work.name.starts_with("c10d::")
+                       ? "sends and receives whose peer is not recorded, kept at their time"
+                       : "NCCL kernels whose call or peer is not recorded, kept at their time"];
       recording_.records["sendrecv"].add(std::nullopt, microseconds(work.end - work.start));
     }
     return calls;
