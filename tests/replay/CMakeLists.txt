@@ -28,17 +28,13 @@ if(NOT TARGET collsim-replay-nccl)
                     "GPU tests skipped: CUDA or NCCL is not installed")
   return()
 endif()
-collsim_replay_double(nccl doubles/cuda_double.cpp doubles/nccl_double.cpp
+# Each is compiled once, for this backend and for the one in gpu/, which loads NCCL's as a library.
+foreach(library cuda nccl)
+  add_library(${library}_double OBJECT doubles/${library}_double.cpp)
+  target_link_libraries(${library}_double PRIVATE collsim::replay_nccl)
+  target_compile_options(${library}_double PRIVATE -O0)
+endforeach()
+collsim_replay_double(nccl $<TARGET_OBJECTS:cuda_double> $<TARGET_OBJECTS:nccl_double>
                       doubles/linked_nccl.cpp)
 
-add_test(NAME Gpu.Replays COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpu/run $<TARGET_FILE:collsim>)
-set_tests_properties(Gpu.Replays PROPERTIES SKIP_RETURN_CODE 77 RUN_SERIAL ON)
-
-# The folder gpu-test holds all that the GPU tests need but a driver, and can be copied elsewhere.
-set(bundle ${PROJECT_BINARY_DIR}/gpu-test)
-add_custom_target(gpu_test
-                  COMMAND ${CMAKE_COMMAND} -DBUNDLE=${bundle} -DPROGRAM=$<TARGET_FILE:collsim>
-                          -DBACKEND=$<TARGET_FILE:collsim-replay-nccl>
-                          -P ${CMAKE_CURRENT_SOURCE_DIR}/gpu/bundle.cmake
-                  COMMAND ${bundle}/run --skipping-is-success
-                  DEPENDS collsim collsim-replay-nccl USES_TERMINAL VERBATIM)
+add_subdirectory(gpu)
