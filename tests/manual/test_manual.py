@@ -74,6 +74,42 @@ def test_commands_run_and_print_what_is_quoted(page, shell, build, monkeypatch):
             output = " ".join(shell(command, 1 if finds_a_fault else 0).stdout.split())
 
 
+def first_example_of(page):
+    return re.search(r"(^    .*\n)+", (SOURCE / page).read_text(), re.M)[0].split("\n")[:-1]
+
+
+def test_the_replay_example_follows_the_readmes_first_command(shell, build, monkeypatch):
+    """The real ./dev, on a Debian that has no package. Its build is this one's programs."""
+    if not (build / "bin/collsim-replay-mpi").exists():
+        pytest.skip("MPI is not installed")
+    shutil.copy(SOURCE / "dev", "dev")
+    Path("tools").mkdir()
+    for name in ("bash", "dirname", "env", "sed", "nproc", "grep", "mkdir", "cp", "touch", "ln"):
+        Path("tools", name).symlink_to(shutil.which(name))
+    here = Path.cwd()
+    for name, script in {
+        "sudo": '"$@"',
+        "dpkg-query": f'grep -qsw -- "$3" {here}/installed && echo installed',
+        "apt-get": f"""echo "$@" >>{here}/installed
+            case "$*" in *openmpi-bin*) ln -s {shutil.which("mpirun")} {here}/tools;; esac""",
+        "cmake": f"""mkdir -p build/bin && touch build/build.ninja
+            cp {build}/bin/collsim build/bin
+            ! grep -q libopenmpi-dev installed || cp {build}/bin/collsim-replay-mpi build/bin""",
+        "ssh": "exit 1",
+    }.items():
+        Path("tools", name).write_text(f"#!/bin/sh\n{script}\n")
+        Path("tools", name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(here / "tools"))
+    monkeypatch.delenv("OMPI_ALLOW_RUN_AS_ROOT")
+    monkeypatch.delenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM")
+    shell(first_example_of("README.md")[0])
+    assert Path("build/bin/collsim-replay-mpi").exists()
+    generate, replay, compare = first_example_of("docs/replay.md")
+    shell(generate)
+    assert "Wrote step-measured.json" in shell(replay).stdout
+    assert "median error" in shell(compare).stdout
+
+
 def test_each_job_takes_five_commands_or_fewer():
     jobs = (SOURCE / "docs/jobs.md").read_text().split("\n## ")[1:]
     counts = [len(re.findall(r"^    collsim ", job, re.M)) for job in jobs]

@@ -119,10 +119,13 @@ std::deque<Child> start_workers(const JobOptions& options, const Invitation& inv
   std::string launcher = options.launcher;
   const bool is_alone = launcher.empty() && !launched_process();
   if (is_alone && options.backend == BackendKind::mpi) {
-    // Open MPI would refuse more ranks than cores, and other launchers ignore the variable.
-    constexpr std::string_view crowding = "env OMPI_MCA_rmaps_base_oversubscribe=1";
-    launcher =
-        options.ranks > 0 ? fmt::format("{} mpirun -n {}", crowding, options.ranks) : "mpirun";
+    // Open MPI would refuse more ranks than cores, and root, as whom most containers run. Other
+    // launchers ignore the variables.
+    constexpr std::string_view lenient =
+        "env OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_ALLOW_RUN_AS_ROOT=1 "
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1";
+    launcher = fmt::format("{} mpirun{}", lenient,
+                           options.ranks > 0 ? fmt::format(" -n {}", options.ranks) : "");
   }
   if (!launcher.empty()) {
     words.insert(words.begin(), {"/bin/sh", "-c", "exec " + launcher + R"( "$@")", "collsim"});
