@@ -29,7 +29,7 @@ write_report() {
 }
 
 end_step() {
-  kill -KILL -- "-$step_group" 2>/dev/null
+  { kill -KILL -- "-$step_group" && wait "$step_group"; } 2>/dev/null
   step_group=''
   # A rank that fails in a loop must not make the report too large to carry.
   {
