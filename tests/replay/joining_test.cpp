@@ -106,6 +106,32 @@ TEST(Channel, CarriesAFrameLargerThanTheSystemsBuffersAndALastWord) {
   EXPECT_EQ(frames[2].topic, Topic::abort);
 }
 
+using Secret = Replaying;
+
+TEST_F(Secret, OnACommandLineIsRefusedAndNotShown) {
+  const std::string secret = random_token();
+  const std::string replay =
+      "$COLLSIM replay --collective gather --size 1K -o result.json "
+      "--start-deadline 1s --rendezvous 127.0.0.1:";
+  const std::string rank = "RANK=0 LOCAL_RANK=0 WORLD_SIZE=2 COLLSIM_SECRET=" + secret;
+  for (const std::string& line :
+       {fmt::format("timeout 60 env {} {}0", rank, replay),
+        fmt::format("{} SLURM_EXPORT_ENV=ALL,COLLSIM_SECRET={} {}0", rank, secret, replay),
+        replay + "0 --launcher 'mpirun -x COLLSIM_SECRET=$COLLSIM_SECRET'"}) {
+    const ShellResult run = shell(line);
+    EXPECT_THAT(run, Exits(2, "no command line", "mpirun -x COLLSIM_SECRET or")) << line;
+    EXPECT_FALSE(contains(run.err, secret));
+  }
+}
+
+TEST_F(Secret, ThatCouldBeGuessedIsRefusedAndNotShown) {
+  const ShellResult run = shell(
+      "RANK=1 LOCAL_RANK=1 WORLD_SIZE=2 COLLSIM_SECRET=hunter2 $COLLSIM replay "
+      "--collective gather --size 1K -o result.json --rendezvous 127.0.0.1:0");
+  EXPECT_THAT(run, Exits(2, "could be guessed", "openssl rand"));
+  EXPECT_FALSE(contains(run.err, "hunter2"));
+}
+
 using InvitationFile = Replaying;
 
 TEST_F(InvitationFile, IsPrivateOrElseIgnored) {
@@ -154,6 +180,23 @@ TEST_F(UnlinkedRanks, MeetThroughTheResultsFolderTheHomeFolderOrTheVariable) {
   EXPECT_EQ(shell(fmt::format("grep -rl {} --exclude='line' .", secret)).out, "");
 }
 
+TEST_F(UnlinkedRanks, OfTwoJobsInOneFolderKeepApart) {
+  // Both jobs' first ranks have written their invitations before either second rank looks.
+  const auto two_jobs = [&](const std::string& variables) {
+    return job(fmt::format(R"(start() {{
+          job=$1 r=$2; HOME=$PWD {} $COLLSIM replay --collective gather --size 1K --iterations 1 \
+            --rendezvous 127.0.0.1:0 --start-deadline 30s -o $job.json & ids+=($!)
+        }}
+        start one 0; start two 0
+        for _ in {{1..200}}; do [[ $(ls -A | grep -c '^.collsim-[^.]*$') == 2 ]] && break; sleep 0.05; done
+        start one 1; start two 1
+        for id in ${{ids[@]}}; do wait $id || exit; done)",
+                           variables));
+  };
+  EXPECT_THAT(two_jobs("MASTER_ADDR=$job RANK=$r LOCAL_RANK=$r WORLD_SIZE=2"), Exits(0));
+  EXPECT_THAT(two_jobs("PMI_RANK=$r MPI_LOCALRANKID=$r PMI_SIZE=2"), Exits(0));
+}
+
 TEST_F(UnlinkedRanks, KnowingTheLaunchersVariablesAdmitsNobodyAndEndsNothing) {
   EXPECT_THAT(job(R"(rank 0 a h0 & first=$!
                      COLLSIM_SECRET=0123456789abcdef0123456789abcdef rank 1 c h2 & guesser=$!
@@ -162,12 +205,6 @@ TEST_F(UnlinkedRanks, KnowingTheLaunchersVariablesAdmitsNobodyAndEndsNothing) {
                      rank 1 a h1 && wait $first)"),
               Exits(0, "rank 1 has not got the job's secret",
                     "export COLLSIM_SECRET=", "rank 1's secret is not that of the job"));
-}
-
-TEST_F(UnlinkedRanks, ASecretThatCouldBeGuessedIsRefusedAndNotShown) {
-  const ShellResult run = job("COLLSIM_SECRET=hunter2 rank 1 a h");
-  EXPECT_THAT(run, Exits(2, "could be guessed", "openssl rand"));
-  EXPECT_FALSE(contains(run.err, "hunter2"));
 }
 
 }  // namespace

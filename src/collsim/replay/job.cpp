@@ -65,7 +65,7 @@ void dismiss_ranks(const JobOptions& options) {
   if (!options.launcher.empty() || !launched_process()) return;
   try {
     const Coordinator closes_at_once(options);
-  } catch (const RuntimeFailure&) {
+  } catch (const std::runtime_error&) {
     // The reason for dismissing them is the one to report.
     return;
   }

@@ -1,8 +1,14 @@
 #include "collsim/replay/control/inviting.hpp"
 
 #include <filesystem>
+#include <fstream>
 #include <set>
+#include <sstream>
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collsim/core/text.hpp"
 #include "collsim/replay/control/starting.hpp"
 #include "collsim/replay/protocol/handshake.hpp"
 
@@ -22,7 +28,70 @@ std::string invitation_file_in(const std::string& folder, std::string_view job) 
   return std::filesystem::absolute(folder) / fmt::format(".collsim-rendezvous-{}", job);
 }
 
+std::string command_line_of(const std::filesystem::path& process) {
+  std::ostringstream line;
+  line << std::ifstream(process / "cmdline").rdbuf();
+  return line.str();
+}
+
+/// The same on all ranks, and different for jobs that may run at once, since those share folders.
+std::string job_name(const JobOptions& options, const LaunchedProcess& place) {
+  if (!place.has_one_node && !options.rendezvous.empty() &&
+      Address::parse(options.rendezvous).port != 0) {
+    return options.rendezvous;
+  }
+  // MPICH's mpiexec names no job.
+  const std::string job = trim(place.job).empty() ? std::filesystem::current_path().string() +
+                                                        command_line_of("/proc/self")
+                                                  : place.job;
+  return place.has_one_node ? host_name() + " " + job : job;
+}
+
+/// Whether one of this user's processes on this machine shows it, as mpirun or srun may.
+bool is_on_a_command_line(const std::string& secret) {
+  // sbatch has ended by now, but passes its --export on.
+  if (contains(variable("SLURM_EXPORT_ENV"), secret)) return true;
+  std::error_code unlisted;
+  for (const auto& process : std::filesystem::directory_iterator("/proc", unlisted)) {
+    struct stat folder{};
+    if (stat(process.path().c_str(), &folder) != 0 || folder.st_uid != geteuid()) continue;
+    if (contains(command_line_of(process.path()), secret)) return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+void check_secret(const JobOptions& options) {
+  const auto exposed = [] {
+    return InputError(
+        "{0}'s value must be on no command line, where every user can read it. Give the launcher "
+        "only its name, as in mpirun -x {0} or srun --export=ALL",
+        secret_variable);
+  };
+  for (const char* name : worker_secret_variables) {
+    // The shell that runs --launcher would put the value there.
+    if (contains(options.launcher, fmt::format("${}", name)) ||
+        contains(options.launcher, fmt::format("${{{}", name))) {
+      throw exposed();
+    }
+  }
+  const std::optional<std::string> secret = users_secret(options);
+  if (!secret) return;
+  constexpr std::size_t shortest = 32;
+  constexpr std::size_t fewest_characters = 6;
+  if (secret->size() < shortest ||
+      std::set(secret->begin(), secret->end()).size() < fewest_characters) {
+    throw InputError(
+        "{0} could be guessed: it needs {1} random characters or more. Make one with: export "
+        "{0}=$(openssl rand -hex 32)",
+        secret_variable, shortest);
+  }
+  if (is_on_a_command_line(*secret)) throw exposed();
+  if (Address::parse(options.rendezvous).port == 0) {
+    throw InputError("the ranks cannot learn which port 0 became. Give --rendezvous a free one");
+  }
+}
 
 Address address_for(const JobOptions& options) {
   if (!options.rendezvous.empty()) return Address::parse(options.rendezvous);
@@ -41,30 +110,12 @@ std::optional<std::string> users_secret(const JobOptions& options) {
   if (secret.empty() || options.rendezvous.empty() || !are_ranks_unlinked(options)) {
     return std::nullopt;
   }
-  constexpr std::size_t shortest = 32;
-  constexpr std::size_t fewest_characters = 6;
-  if (secret.size() < shortest ||
-      std::set(secret.begin(), secret.end()).size() < fewest_characters) {
-    throw InputError(
-        "{0} could be guessed: it needs {1} random characters or more. Make one with: export "
-        "{0}=$(openssl rand -hex 32)",
-        secret_variable, shortest);
-  }
-  if (Address::parse(options.rendezvous).port == 0) {
-    throw InputError("the ranks cannot learn which port 0 became. Give --rendezvous a free one");
-  }
   return secret;
 }
 
 std::vector<std::string> invitation_files(const JobOptions& options) {
   if (!are_ranks_unlinked(options) || users_secret(options)) return {};
-  const LaunchedProcess place = *own_place(options);
-  // Jobs that share a folder must not meet. Those on one node may have nothing else that differs.
-  std::string job = place.has_one_node ? host_name() + " " + place.job : place.job;
-  if (!place.has_one_node && !options.rendezvous.empty() &&
-      Address::parse(options.rendezvous).port != 0) {
-    job = options.rendezvous;
-  }
+  const std::string job = job_name(options, *own_place(options));
   const std::string name = fmt::format("{:016x}", std::hash<std::string>()(job));
   std::vector<std::string> files{invitation_file_in(options.shared_folder, name)};
   if (const std::string home = variable("HOME"); !home.empty()) {

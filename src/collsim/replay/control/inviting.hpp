@@ -12,10 +12,13 @@
 
 namespace collsim::replay {
 
+/// Refuses a secret that could be guessed, or that a command line shows.
+void check_secret(const JobOptions& options);
+
 /// Where the coordinator is to listen. Port 0 is any.
 Address address_for(const JobOptions& options);
 
-/// From the user's variable, where the ranks need it. Refuses one that could be guessed.
+/// From the user's variable, where the ranks need it.
 std::optional<std::string> users_secret(const JobOptions& options);
 
 /// Where ranks that a launcher started look for the invitation. Empty if they need no file.

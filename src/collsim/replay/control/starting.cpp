@@ -71,7 +71,7 @@ void check_job_options(const JobOptions& options) {
         "process, serial or graph");
   }
   if (!options.rendezvous.empty()) Address::parse(options.rendezvous);
-  users_secret(options);
+  check_secret(options);
   const auto place = own_place(options);
   if (options.backend == BackendKind::mpi) {
     if (options.uses_graphs || options.shares_gpus || options.launch == Launch::serial) {

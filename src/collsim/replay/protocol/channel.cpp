@@ -115,7 +115,7 @@ class Channel::Connection : public std::enable_shared_from_this<Connection> {
  private:
   template <typename Work>
   void post(Work work) {
-    asio::post(service_.context, [work, kept = shared_from_this()] { work(); });
+    asio::post(service_.context, [work = std::move(work), kept = shared_from_this()] { work(); });
   }
 
   void configure() {
@@ -215,6 +215,7 @@ class Channel::Connection : public std::enable_shared_from_this<Connection> {
 
 Channel::Channel(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory runs out
 Channel::~Channel() {
   connection_->end();
 }

@@ -42,7 +42,8 @@ std::optional<Frame> next_short_frame(Network& network, Channel& channel) {
   channel.read_one_short_frame();
   for (const Seconds limit = now() + handshake_patience; !channel.is_closed() && now() < limit;) {
     network.wait_for_input(limit - now());
-    for (Frame& frame : channel.receive()) return std::move(frame);
+    if (std::vector<Frame> frames = channel.receive(); !frames.empty())
+      return std::move(frames.front());
   }
   return std::nullopt;
 }

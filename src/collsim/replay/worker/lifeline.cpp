@@ -88,7 +88,7 @@ void Lifeline::watch() {
     network_.wait_for_input(next_beat - now());
   }
   if (expects_end_ && channel_->is_closed()) _exit(0);
-  if (!reason->empty()) channel_->send(Topic::failed, *reason, Seconds(0.1));
+  if (!reason->empty()) channel_->send(Topic::failed, *reason, Seconds(1));
   if (is_supervisor_stopped()) kill(getppid(), SIGCONT);
   pulse_.cancel();
   {
