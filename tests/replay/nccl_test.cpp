@@ -173,6 +173,24 @@ TEST_F(NcclDouble, AResultIsComparedAsItsFlagsAreSimulated) {
   }
 }
 
+TEST_F(NcclDouble, AStepIsSimulatedAlikeFromTheFlagsAndFromWhatItsReplaySet) {
+  const std::string flags = "--algorithm tree --protocol ll128 --channels 1";
+  ASSERT_THAT(trace_with("", flags + " --back-to-back"), Exits(0));
+  const ReplayResult result = saved();
+  std::string variables;
+  for (const auto& [name, value] : result.job.settings) {
+    if (name.starts_with("NCCL_")) variables += fmt::format(" --set '{}={}'", name, value);
+  }
+  const auto step_under = [&](const std::string& choice) {
+    const ShellResult run =
+        shell("$COLLSIM simulate --trace result.json --topology dgx-h100 --csv " + choice);
+    EXPECT_THAT(run, Exits(0));
+    return run.out;
+  };
+  EXPECT_EQ(step_under(flags), step_under(variables));
+  EXPECT_NE(step_under(flags), step_under(""));
+}
+
 TEST_F(NcclDouble, OlderGpusSumBytesInPlaceOfFloat8) {
   EXPECT_THAT(shell("COLLSIM_TEST_CAPABILITY=8 $COLLSIM replay --collective all_reduce --size 1K "
                     "--dtype fp8 --iterations 1 -o result.json"),
