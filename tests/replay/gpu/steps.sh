@@ -203,13 +203,13 @@ torchrun_replay() {
   check_result
 }
 
-# The sweep makes one call to warm up, and two in each of two repetitions.
+# captured_replay RANKS [--graphs]. It makes one call to warm up, and two in each of two repetitions.
 captured_replay() {
   skip_unless_capture_can_work
   job_of "$1"
-  collsim capture --library nccl -o capture -- "$program" replay "${job[@]}" --ranks "$1" \
-    --collective all_gather --size $((4096 * $1)) --warmups 1 --repetitions 2 --iterations 2 \
-    -o result.json
+  collsim capture --library nccl ${2:+--time-graphs} -o capture -- "$program" replay "${job[@]}" \
+    --ranks "$1" --collective all_gather --size $((4096 * $1)) --warmups 1 --repetitions 2 \
+    --iterations 2 -o result.json "${@:2}"
   collsim trace info capture
   collsim trace info capture --csv | tee calls.csv
   grep -q "^all_gather,5,$((5 * 4096 * $1))," calls.csv || fail "It lacks the five all-gathers"
