@@ -44,7 +44,7 @@ describe_machine() {
   getconf GNU_LIBC_VERSION
   echo "$(nproc) cores"
   df -h /dev/shm .
-  env | grep -E '^(NCCL_|CUDA_|COLLSIM_|LD_)'
+  env | grep -E '^(NCCL_|CUDA_|COLLSIM_|LD_)' | grep -v '^COLLSIM_SECRET='
   for flags in -L '' 'topo -m'; do
     # shellcheck disable=SC2086
     timeout 7 nvidia-smi $flags
