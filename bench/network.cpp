@@ -3,19 +3,13 @@
 // over 15%.
 
 #include <cmath>
-#include <cstdio>
-#include <filesystem>
 
-#include <fmt/format.h>
-#include <nlohmann/json.hpp>
-
-#include "collsim/core/error.hpp"
-#include "collsim/core/units.hpp"
+#include "shaped_network.hpp"
 
 namespace {
 
 using namespace collsim;
-namespace fs = std::filesystem;
+using namespace collsim::bench;
 
 struct Network {
   std::string_view name;
@@ -32,32 +26,15 @@ constexpr std::string_view system_flags = "--topology bench/shaped-hosts.json --
 constexpr std::string_view sweep = "--collective all_reduce -b 1M -e 8M -f 2";
 constexpr double tolerance = 0.15;
 
-nlohmann::json json_from(const std::string& command) {
-  FILE* output = popen((command + " --json </dev/null").c_str(), "r");
-  nlohmann::json json = nlohmann::json::parse(output, nullptr, false);
-  if (pclose(output) != 0 || json.is_discarded()) throw RuntimeFailure("failed: " + command);
-  return json;
-}
-
-/// A job on the network's hosts, each of which runs collsim with these arguments.
-nlohmann::json json_on(const Network& network, std::string_view arguments) {
-  return json_from(
-      fmt::format("bench/shaped_hosts.sh {} -- mpirun \"$COLLSIM\" {}", network.rates, arguments));
-}
-
 }  // namespace
 
 int main() try {
-  const fs::path programs = fs::read_symlink("/proc/self/exe").parent_path();
-  const fs::path results = programs.parent_path() / "network";
-  fs::create_directories(results);
-  setenv("COLLSIM", (programs / "collsim").c_str(), 1);
-  setenv("RESULTS", results.c_str(), 1);
+  set_up_shaped_jobs();
 
   const nlohmann::json fit = json_on(
-      calibrated, fmt::format("calibrate --live {} --budget 25s -o \"$RESULTS/profile.json\" "
-                              "--measurements \"$RESULTS/probes.json\"",
-                              system_flags));
+      calibrated.rates, fmt::format("calibrate --live {} --budget 25s -o \"$RESULTS/profile.json\" "
+                                    "--measurements \"$RESULTS/probes.json\"",
+                                    system_flags));
   fmt::print(
       "Calibrated at {} on {} probes in {:.0f} s: median error {:.1f}%, and {:.1f}% held back\n\n",
       calibrated.name, fit["points"].get<int>(), fit["spent_us"].get<double>() / 1e6,
@@ -74,7 +51,7 @@ int main() try {
   double worst = 0;
   for (std::size_t n = 0; n < predicted.size(); ++n) {
     const nlohmann::json points = json_on(
-        predicted[n],
+        predicted[n].rates,
         fmt::format("replay --backend mpi --algorithm ring {} -o \"$RESULTS/measured{}.json\"",
                     sweep, n))["points"];
     for (std::size_t i = 0; i < predictions[n].size(); ++i) {

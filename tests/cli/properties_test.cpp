@@ -40,8 +40,9 @@ void check_own_prediction(RandomCommand& draw, const Flags& system, std::string_
   write_file("table.csv",
              fmt::format("{}{},{},{},{},{}\n", table_header, collective, draw.nodes(), draw.width(),
                          row["size_bytes"].dump(), row["time_us"].dump()));
-  if (const auto compared = answer_to(joined({"compare table.csv"}, system)))
+  if (const auto compared = answer_to(joined({"compare table.csv"}, system))) {
     EXPECT_LT(compared->at("median_error").get<double>(), 1e-4) << system.words;
+  }
 }
 
 void try_one_call(RandomCommand& draw) {
@@ -94,8 +95,9 @@ void try_one_step(RandomCommand& draw) {
   Flags step = joined({"simulate --trace step.json"}, draw.system());
   if (draw.chance(5)) step += draw.what_if();
   if (draw.chance(8)) step += {"--timeline timeline.json"};
-  if (const auto answer = answer_to(step))
+  if (const auto answer = answer_to(step)) {
     EXPECT_TRUE(is_a_time(answer->at("total_us"))) << step.words << "\n" << trace;
+  }
 }
 
 double number_in_environment(const char* variable) {

@@ -193,7 +193,9 @@ Diagnosis diagnose(const Batch& batch, const Profile& profile, Warnings& warning
     const FileVerdict verdict = judge_rows(file, settings);
     FileHealth& one = diagnosis.files.emplace_back(FileHealth{name, verdict.health});
     if (!file.failures.empty()) {
-      one = {name, {false, describe(*file.failures[0])}, {cause_of(file.failures[0]->kind)}, true};
+      one.health = {false, describe(*file.failures[0])};
+      one.causes.push_back(cause_of(file.failures[0]->kind));
+      one.has_failed_run = true;
     }
     if (verdict.setting) {
       one.causes.push_back(verdict.setting->cause);

@@ -1,6 +1,9 @@
+#include <exception>
+
 #include "collsim/cli/commands.hpp"
 #include "collsim/cli/inputs.hpp"
 #include "collsim/cli/outputs.hpp"
+#include "collsim/cli/partial_replay_input.hpp"
 #include "collsim/cli/replay_job.hpp"
 #include "collsim/cli/result_file.hpp"
 #include "collsim/cli/trace_inputs.hpp"
@@ -8,6 +11,7 @@
 #include "collsim/replay/job.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
 #include "collsim/replay/settings.hpp"
+#include "collsim/report/partial_replay_report.hpp"
 #include "collsim/report/replay_report.hpp"
 
 namespace collsim::cli {
@@ -24,7 +28,12 @@ struct ReplayArguments {
 struct ReplayRequest {
   std::optional<Setup> setup;
   std::optional<Profile> profile;
+  std::shared_ptr<const Trace> trace;
+  /// Of the whole trace, unless the job is known to be smaller or the plan was refused.
   std::optional<replay::Plan> plan;
+  /// Holds only if the job turns out to have a rank for each of the trace's.
+  std::exception_ptr refusal;
+  int ranks = 0;  ///< of a trace's job; 0 until its launcher has started it
   replay::Probe probe;
   std::vector<Bytes> sizes;
 };
@@ -49,6 +58,37 @@ void check_replay_flags(const ReplayArguments& given, const Arguments& arguments
   }
 }
 
+Trace without_compute(Trace trace) {
+  for (Program& program : trace.programs) {
+    program.start = {};
+    for (Operation& operation : program.operations) {
+      if (operation.kind == OperationKind::compute) operation.duration = Seconds();
+    }
+  }
+  return trace;
+}
+
+void add_trace(Trace trace, const ReplayArguments& given, const replay::JobOptions& options,
+               ReplayRequest& request) {
+  request.ranks = options.ranks;
+  if (const auto launched = replay::launched_process(); launched && options.launcher.empty()) {
+    request.ranks = options.launch == Launch::serial ? 0 : launched->processes;
+  } else if (request.ranks == 0 && options.launcher.empty()) {
+    request.ranks = given.dry_run ? trace.ranks : ranks_to_start(trace, options);
+  }
+  if (given.dry_run && options.ranks > 0) request.ranks = options.ranks;
+  request.trace =
+      std::make_shared<const Trace>(given.back_to_back ? without_compute(trace) : trace);
+  if (request.ranks > 0 && request.ranks < trace.ranks) return;
+  try {
+    request.plan = replay::plan_trace(std::move(trace), options.backend, given.back_to_back);
+  } catch (const InputError&) {
+    if (request.ranks > 0 || given.dry_run) throw;
+    request.refusal = std::current_exception();
+  }
+  if (request.plan) replay::check_forced_choices(options, *request.plan);
+}
+
 ReplayRequest replay_request_from(const ReplayArguments& given, const Arguments& arguments,
                                   const replay::JobOptions& options, Warnings& warnings) {
   check_outputs(arguments);
@@ -67,9 +107,7 @@ ReplayRequest replay_request_from(const ReplayArguments& given, const Arguments&
   read(probe.warmups, given.warmups, "--warmups");
   read(probe.iterations, given.iterations, "--iterations");
   if (!arguments.traces.empty()) {
-    request.plan = replay::plan_trace(changed_trace_from(arguments, warnings), options.backend,
-                                      given.back_to_back);
-    replay::check_forced_choices(options, *request.plan);
+    add_trace(changed_trace_from(arguments, warnings), given, options, request);
     return request;
   }
   probe.collective = collective_names().parse(arguments.collective);
@@ -82,8 +120,9 @@ ReplayRequest replay_request_from(const ReplayArguments& given, const Arguments&
   return request;
 }
 
-Outcome rehearse_replay(const ReplayArguments& given, const ReplayRequest& request,
-                        const replay::JobOptions& options) {
+Outcome rehearse_replay(const ReplayArguments& given, const Arguments& arguments,
+                        const replay::JobOptions& options, Warnings& warnings) {
+  const ReplayRequest request = replay_request_from(given, arguments, options, warnings);
   const auto launched = replay::launched_process();
   const int ranks = launched && options.ranks == 0 ? launched->processes : options.ranks;
   replay::DryRun run;
@@ -92,6 +131,11 @@ Outcome rehearse_replay(const ReplayArguments& given, const ReplayRequest& reque
       replay::check_plan_fits(*request.plan, ranks, options.launch == Launch::serial);
     }
     run.add(*request.plan);
+  } else if (request.trace) {
+    const PartialReplay partial = partial_replay_from(
+        arguments, *request.trace,
+        planned_job(arguments, *request.trace, request.ranks, options.backend), warnings);
+    run.add(replay::plan_trace(partial.sample(), options.backend, /*is_back_to_back=*/true));
   } else if (ranks == 0) {
     throw InputError("a sweep's buffers depend on the size of the job. Give --ranks");
   }
@@ -103,42 +147,41 @@ Outcome rehearse_replay(const ReplayArguments& given, const ReplayRequest& reque
   return {report_dry_run(run)};
 }
 
-replay::ReplayResult measure_and_save(const ReplayRequest& request, replay::JobOptions options,
-                                      const std::string& path, Warnings& warnings) {
-  const replay::Probe& probe = request.probe;
-  if (request.plan) {
-    options.overlaps_communicators = request.plan->overlaps_communicators;
-    if (options.ranks == 0) options.ranks = request.plan->trace->ranks;
-  }
-  ResultFile file(path, warnings);
-  const replay::Checkpoint checkpoint = file.checkpoint();
-  replay::Job job(options, warnings);
-  replay::ReplayResult result =
-      request.plan
-          ? job.replay(*request.plan, {probe.repetitions, probe.warmups}, checkpoint)
-          : job.measure(replay::sweep_of(probe, request.sizes, job.shape().ranks), checkpoint);
-  file.finish(result);
-  job.close(warnings);
-  return result;
-}
-
-Outcome run_replay(const ReplayArguments& given, const Arguments& arguments, Warnings& warnings) {
-  check_replay_flags(given, arguments);
-  const replay::JobOptions options = job_options_from(given.job, arguments);
-  if (given.dry_run) {
-    return rehearse_replay(given, replay_request_from(given, arguments, options, warnings),
-                           options);
-  }
-  replay::serve_unless_first_rank(options);
-  ReplayRequest request;
+/// What the small job measured is stored as points alone, since its trace is no step of the user's.
+Outcome replay_in_part(const ReplayRequest& request, const Arguments& arguments, replay::Job& job,
+                       std::optional<ResultFile>& file, Warnings& warnings) {
+  const auto as_points = [](replay::ReplayResult result) {
+    result.trace.reset();
+    result.step.reset();
+    result.is_back_to_back = false;
+    return result;
+  };
+  std::optional<PartialReplay> partial;
   try {
-    request = replay_request_from(given, arguments, options, warnings);
+    partial = partial_replay_from(arguments, *request.trace, job.shape(), warnings);
   } catch (const InputError&) {
-    replay::dismiss_ranks(options);
+    job.close(warnings);
     throw;
   }
-  const replay::ReplayResult result =
-      measure_and_save(request, options, arguments.output, warnings);
+  const replay::Checkpoint save = file->checkpoint();
+  const replay::ReplayResult result = job.replay(
+      replay::plan_trace(partial->sample(), job.shape().backend, /*is_back_to_back=*/true),
+      {request.probe.repetitions, request.probe.warmups}, [&](const replay::ReplayResult& so_far) {
+        if (save) save(as_points(so_far));
+      });
+  const replay::ReplayResult points = as_points(result);
+  file->finish(points);
+  job.close(warnings);
+  file.reset();
+  if (result.wrong() > 0) return {report_replay(points, std::nullopt, arguments.output), false};
+  const PartialStep step =
+      located({arguments.output + " holds the measurements, but no step follows"},
+              [&] { return partial->step_from(result, warnings); });
+  return {report_partial_replay(step, points, arguments.output)};
+}
+
+Outcome report_with_prediction(const replay::ReplayResult& result, const ReplayRequest& request,
+                               const std::string& path, Warnings& warnings) {
   std::optional<ReplayPrediction> prediction;
   try {
     if (request.setup) {
@@ -147,7 +190,49 @@ Outcome run_replay(const ReplayArguments& given, const Arguments& arguments, War
   } catch (const InputError& error) {
     warnings.push_back(fmt::format("there is no prediction: {}", error.what()));
   }
-  return {report_replay(result, prediction, arguments.output), result.wrong() == 0};
+  return {report_replay(result, prediction, path), result.wrong() == 0};
+}
+
+Outcome measure(const ReplayRequest& request, const Arguments& arguments,
+                replay::JobOptions options, Warnings& warnings) {
+  const replay::Probe& probe = request.probe;
+  if (request.plan) options.overlaps_communicators = request.plan->overlaps_communicators;
+  if (options.ranks == 0) options.ranks = request.ranks;
+  // Ctrl-C waits for as long as the file is open.
+  std::optional<ResultFile> file(std::in_place, arguments.output, warnings);
+  replay::Job job(options, warnings);
+  if (request.trace && job.shape().ranks < request.trace->ranks)
+    return replay_in_part(request, arguments, job, file, warnings);
+  if (request.trace && !request.plan) {
+    job.close(warnings);
+    if (request.refusal) std::rethrow_exception(request.refusal);
+    throw InputError("the launcher started {} ranks, not {}. Drop --ranks", job.shape().ranks,
+                     request.ranks);
+  }
+  const replay::Checkpoint checkpoint = file->checkpoint();
+  const replay::ReplayResult result =
+      request.plan
+          ? job.replay(*request.plan, {probe.repetitions, probe.warmups}, checkpoint)
+          : job.measure(replay::sweep_of(probe, request.sizes, job.shape().ranks), checkpoint);
+  file->finish(result);
+  job.close(warnings);
+  file.reset();
+  return report_with_prediction(result, request, arguments.output, warnings);
+}
+
+Outcome run_replay(const ReplayArguments& given, const Arguments& arguments, Warnings& warnings) {
+  check_replay_flags(given, arguments);
+  const replay::JobOptions options = job_options_from(given.job, arguments);
+  if (given.dry_run) return rehearse_replay(given, arguments, options, warnings);
+  replay::serve_unless_first_rank(options);
+  ReplayRequest request;
+  try {
+    request = replay_request_from(given, arguments, options, warnings);
+  } catch (const InputError&) {
+    replay::dismiss_ranks(options);
+    throw;
+  }
+  return measure(request, arguments, options, warnings);
 }
 
 }  // namespace

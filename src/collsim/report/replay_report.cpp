@@ -32,6 +32,8 @@ std::vector<Column> replay_columns(bool is_trace, bool is_predicted) {
           {"wrong", "wrong"}};
 }
 
+}  // namespace
+
 std::string replay_title(const replay::JobShape& job) {
   std::string text = fmt::format("{} on {}, {}", counted(job.ranks, "rank"),
                                  counted(std::ssize(job.hosts), "node"), job.versions);
@@ -40,8 +42,6 @@ std::string replay_title(const replay::JobShape& job) {
   }
   return printable(text);
 }
-
-}  // namespace
 
 Report report_replay(const replay::ReplayResult& result,
                      const std::optional<ReplayPrediction>& prediction, const std::string& path) {

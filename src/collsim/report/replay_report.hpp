@@ -6,6 +6,9 @@
 
 namespace collsim {
 
+/// As in "16 ranks on 2 nodes, NCCL 2.28.9, NVIDIA H100".
+std::string replay_title(const replay::JobShape& job);
+
 Report report_replay(const replay::ReplayResult& result,
                      const std::optional<ReplayPrediction>& prediction, const std::string& path);
 

@@ -97,7 +97,7 @@ function calibratePage() {
 }
 
 function replayPage() {
-  if (fields.dry_run) return plainPage();
+  if (fields.dry_run || fields.trace_ranks) return plainPage();
   const points = rowsOf("points");
   const job = `${counted(fields.ranks, "rank")} of ${fields.library}`;
   const peak = highest(points, (row) => row.busbw_GBps);

@@ -16,6 +16,16 @@ int thread_blocks_of(const Plan& plan) {
   return std::ranges::count(plan.startup, Parameter::launch_time) > 0 ? plan.channels : 0;
 }
 
+/// A call that was faster than predicted also kept its links busy for less.
+void take_measured_time(Seconds time, CallPrice& price) {
+  const double scale = std::min(1.0, time / price.time);
+  price.time = time;
+  price.startup *= scale;
+  price.link_time *= scale;
+  for (Demand& load : price.loads) load.amount *= scale;
+  price.is_measured = true;
+}
+
 }  // namespace
 
 CallPricer::CallPricer(const System& system, int ranks, const Profile& profile, Warnings& warnings)
@@ -191,6 +201,10 @@ std::shared_ptr<const CallPrice> CallPricer::price(int shape_number, const Call&
       price.loads.push_back({local, loads.amount(link)});
       price.link_time = std::max(price.link_time, loads.busy_time(link));
     }
+  }
+  if (measured_time_) {
+    if (const auto time = measured_time_(call, shape.communicator.front(), price.time))
+      take_measured_time(*time, price);
   }
   return known = std::make_shared<const CallPrice>(std::move(price));
 }

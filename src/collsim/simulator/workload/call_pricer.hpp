@@ -25,6 +25,9 @@ class CallPricer {
   const std::vector<int>& node_of_ranks() const { return job_.nodes; }
   int multiprocessors_of(int rank) const;
 
+  /// Comes before any price.
+  void prefer(MeasuredTime measured_time) { measured_time_ = std::move(measured_time); }
+
   Placement place(const std::vector<int>& ranks);
   /// The link that a price's load names.
   LinkId link_of(const Placement& placement, ResourceId local) const;
@@ -62,6 +65,7 @@ class CallPricer {
   Detail detail_;
   ProfileView profile_;
   Warnings& warnings_;
+  MeasuredTime measured_time_;
   std::map<std::pair<const NodeGraph*, std::vector<double>>, int> link_kinds_;
   std::vector<int> island_kinds_;
   std::map<LinkId, int> fabric_kinds_;  ///< by the first link of a run

@@ -36,7 +36,8 @@ void say_assumptions(const Step& step, Warnings& warnings) {
 }
 
 void price_calls(workload::Epoch& epoch, const Step& step, const System& system,
-                 const Profile& profile, Warnings& warnings) {
+                 const Profile& profile, const StepOptions& options, Warnings& warnings) {
+  epoch.pricer.prefer(options.measured_time);
   epoch.parties = workload::list_parties(*step.trace, *step.series, epoch.pricer, epoch.tariffs);
   epoch.pricer.check_forced_choice();
   if (system.neighbours.empty()) return;
@@ -73,11 +74,11 @@ Step simulate_step(const Trace& trace, const System& system, const Profile& prof
   step.node_of = pricer.node_of_ranks();
   step.node_of.resize(step.trace->ranks);
   step.series = std::make_shared<const std::vector<CallSeries>>(list_calls(*step.trace));
-  price_calls(epochs.front(), step, system, profile, warnings);
+  price_calls(epochs.front(), step, system, profile, options, warnings);
   for (const LaterSystem& later : later_systems(system)) {
     located({"from " + format_duration(later.from)}, [&] {
       price_calls(epochs.emplace_back(later.from, later.system, ranks, profile, warnings), step,
-                  later.system, profile, warnings);
+                  later.system, profile, options, warnings);
     });
   }
   const workload::Folding folding = workload::fold(epochs, options.folds, step);

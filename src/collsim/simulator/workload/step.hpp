@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "collsim/simulator/simulator.hpp"
@@ -16,7 +17,8 @@ struct CallPrice {
   std::string algorithm;
   std::string protocol;
   int channels = 0;
-  int thread_blocks = 0;      ///< on each member's GPU, from its arrival to the end
+  int thread_blocks = 0;  ///< on each member's GPU, from its arrival to the end
+  bool is_measured = false;
   std::vector<Demand> loads;  ///< on the links that its ranks can reach, in their own numbering
 };
 
@@ -105,12 +107,18 @@ struct Step {
   }
 };
 
+/// A call's time alone on some ranks, where that is known better than by its prediction.
+using MeasuredTime =
+    std::function<std::optional<Seconds>(const Call&, const Communicator&, Seconds predicted)>;
+
 struct StepOptions {
   /// Whether calls take their recorded transit, where they have one.
   bool measured_transit = false;
   WhatIf what_if;
   /// Whether alike ranks are simulated once. It changes no result: tests compare the two ways.
   bool folds = true;
+  /// Unlike a recorded transit, such a time still grows where calls share links.
+  MeasuredTime measured_time;
 };
 
 /// Runs rank r of the trace on the system's r-th GPU. What it assumes goes to `warnings`.

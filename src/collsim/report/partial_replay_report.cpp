@@ -1,0 +1,112 @@
+#include "collsim/report/partial_replay_report.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "collsim/core/text.hpp"
+#include "collsim/report/replay_report.hpp"
+
+namespace collsim {
+namespace {
+
+/// Calls of one group, collective, size and layout. The times are sums over them.
+struct CallsOfAKind {
+  const StepCall* first;
+  int ranks;
+  int nodes;
+  std::int64_t count = 0;
+  Seconds alone{};
+  Seconds transit{};
+};
+
+/// The costliest first.
+std::vector<CallsOfAKind> kinds_of_calls(const Step& step) {
+  std::vector<int> nodes;
+  for (const AlikeParties& parties : step.parties) {
+    std::set<int> distinct;
+    for (const int rank : parties.members.front()) distinct.insert(step.node_of[rank]);
+    nodes.push_back(static_cast<int>(distinct.size()));
+  }
+  std::map<std::tuple<int, std::string_view, Bytes, DataType, int, int, bool>, CallsOfAKind> kinds;
+  for (const StepCall& made : step.calls) {
+    const AlikeParties& parties = step.parties[made.parties];
+    const auto ranks = static_cast<int>(parties.members.front().size());
+    const TraceCall& call = *made.call;
+    const std::tuple key(parties.group, verb_of(step.operation(call.parts.front())),
+                         call.size.value_or(0), call.data_type, ranks, nodes[made.parties],
+                         made.price->is_measured);
+    CallsOfAKind& kind =
+        kinds.try_emplace(key, CallsOfAKind{&made, ranks, nodes[made.parties]}).first->second;
+    const std::int64_t copies = std::ssize(parties.members);
+    kind.count += copies;
+    kind.alone += made.price->time * copies;
+    kind.transit += made.transit * copies;
+  }
+  std::vector<CallsOfAKind> listed;
+  listed.reserve(kinds.size());
+  for (const auto& [key, kind] : kinds) listed.push_back(kind);
+  std::ranges::stable_sort(listed, std::greater(),
+                           [](const CallsOfAKind& kind) { return kind.transit * kind.ranks; });
+  return listed;
+}
+
+Table table_of_calls(const Step& step) {
+  Table table{"calls",
+              {{"group", "group"},
+               {"collective", "collective"},
+               {"size_bytes", "size", Style::size},
+               {"dtype"},
+               {"ranks", "ranks"},
+               {"nodes", "nodes"},
+               {"count", "calls"},
+               {"source", "time is"},
+               {"alone_us", "alone, us"},
+               {"transit_us", "in the step, us"}}};
+  for (const CallsOfAKind& kind : kinds_of_calls(step)) {
+    const TraceCall& call = *kind.first->call;
+    const bool is_barrier = call.kind == OperationKind::barrier;
+    table.rows.push_back(
+        {step.trace->groups[step.parties[kind.first->parties].group].name,
+         std::string(is_barrier ? "barrier" : name_of(call.collective)), call.size.value_or(0),
+         std::string(data_type_names().name_of(call.data_type)), kind.ranks, kind.nodes, kind.count,
+         std::string(kind.first->price->is_measured ? "measured" : "predicted"),
+         in_microseconds(kind.alone / kind.count), in_microseconds(kind.transit / kind.count)});
+  }
+  return table;
+}
+
+}  // namespace
+
+Report report_partial_replay(const PartialStep& partial, const replay::ReplayResult& measured,
+                             const std::string& path) {
+  const Step& step = partial.step;
+  Seconds on_measured{};
+  Seconds on_predicted{};
+  for (const PathSegment& segment : step.critical_path) {
+    if (segment.part != PathPart::transit) continue;
+    (step.calls[segment.call].price->is_measured ? on_measured : on_predicted) +=
+        segment.end - segment.start;
+  }
+  Report report = report_replay(measured, std::nullopt, path);
+  report.tables.insert(report.tables.begin(), table_of_calls(step));
+  report.text = fmt::format(
+      "A step of {} is estimated at {}: {} in calls that were measured on {}, {} in predicted "
+      "calls{}, and {} of compute.\n\n{}\nThe profile of {} was fitted to {} on {}, with a median "
+      "error of {}.\nWrote {}\n",
+
+      counted(step.trace->ranks, "rank"), format_duration(step.total), format_duration(on_measured),
+      measured.job.ranks, format_duration(on_predicted),
+      partial.guesses_network ? ", on a network that was not measured" : "",
+      format_duration(std::max(Seconds(), step.total - on_measured - on_predicted)),
+      to_text(report.tables.front()), printable(step.topology),
+      counted(partial.calibration.points, "point"), replay_title(measured.job),
+      format_percent(partial.calibration.median_error), printable(path));
+  report.fields.insert(report.fields.end(), {{"trace_ranks", step.trace->ranks},
+                                             {"predicted_step_us", in_microseconds(step.total)},
+                                             {"measured_calls_us", in_microseconds(on_measured)},
+                                             {"predicted_calls_us", in_microseconds(on_predicted)},
+                                             {"median_error", partial.calibration.median_error}});
+  return report;
+}
+
+}  // namespace collsim
