@@ -347,5 +347,82 @@ TEST_F(PublishedPairs, FailWhereTheirOwnersSaySo) {
   }
 }
 
+TEST_F(Verdicts, ASitesTunerOrGraphFileNeitherBlocksAVerdictNorHidesAFault) {
+  const std::string site = "export NCCL_TUNER_PLUGIN=libnccl-tuner.so NCCL_GRAPH_FILE=graph.xml\n";
+  EXPECT_EQ(verdict_on(site + good())["healthy"], true);
+  const nlohmann::json slow =
+      verdict_on(site + "export NCCL_IB_DISABLE=1\n" + rows_at(20), "--nodes 2");
+  EXPECT_EQ(slow["findings"][0]["cause"], "the setting NCCL_IB_DISABLE=1");
+  EXPECT_THAT(
+      run_command(
+          "simulate --topology dgx-h100 --collective all_reduce --size 1M --set NCCL_NET=Sockets"),
+      ExitsWithBadInput("NCCL_NET", "Socket"));
+}
+
+TEST_F(Verdicts, AVariableNeverExcusesARunThatWouldFailWithoutIt) {
+  const std::string six = "export NCCL_IB_HCA=mlx5_0,mlx5_1,mlx5_2,mlx5_3,mlx5_4,mlx5_5\n";
+  const std::string rows = "all_reduce_perf -b 1K\n" + rows_at(250);
+  EXPECT_EQ(verdict_on(rows, "--nodes 2 --algorithm ring")["healthy"], false);
+  EXPECT_EQ(verdict_on(six + rows, "--nodes 2 --algorithm ring")["healthy"], false);
+}
+
+TEST_F(Verdicts, AScriptsOwnNoiseFailsNothingAndItsLaunchersMessagesDo) {
+  for (const char* line : {"run.sh: line 20: 4411 Terminated              nvidia-smi dmon -s u",
+                           "+ grep -E 'Test NCCL failure|Segmentation fault' out.log"})
+    EXPECT_EQ(verdict_on(good() + line + "\n")["healthy"], true) << line;
+  EXPECT_EQ(verdict_on("# export NCCL_IB_DISABLE=1\n" + good())["healthy"], true);
+  for (const char* line :
+       {"command terminated with exit code 137", "flux-job: task(s) exited with exit code 139",
+        "slurmstepd: error: pyxis: container start failed with error code: 1",
+        "run.sh: line 9: 4411 Killed                  mpirun -n 16 ./test"})
+    EXPECT_EQ(verdict_on(good() + line + "\n")["healthy"], false) << line;
+}
+
+TEST_F(Verdicts, AFoldersFilesWithoutRowsAreToldApartByWhatTheyHold) {
+  const auto healthy_beside = [](const std::string& name, std::string_view text) {
+    std::filesystem::remove_all("logs");
+    put("logs/job.0.log", good());
+    put("logs/" + name, text);
+    return run_command("diagnose logs --json --topology dgx-h100").json()["healthy"];
+  };
+  const std::string start = "gpu3:1:1 [0] NCCL INFO comm 0x1 rank 1 nranks 16 - ";
+  EXPECT_EQ(healthy_beside("job.1.log", start + "Destroy COMPLETE\n"), true);
+  EXPECT_EQ(healthy_beside("errors.log", ""), true);
+  EXPECT_EQ(healthy_beside("rack.log",
+                           start + "Init START\ngpu3:1:1 [0] socket.cc:50 NCCL WARN closed\n"),
+            false);
+  EXPECT_EQ(healthy_beside("rack.log", shortened(with_parameters()) + std::string(4096, '\0')),
+            false);
+  EXPECT_EQ(healthy_beside("sym.json", bytes_of("sym.json")), nullptr);
+  ASSERT_EQ(std::system("rm logs/sym.json && gzip -c crashed.log > logs/rack.log.gz"), 0);
+  EXPECT_THAT(run_command("diagnose logs --topology dgx-h100").out, testing::HasSubstr("node001"));
+}
+
+TEST_F(Verdicts, DiffDoesNotHideANewHostInAMedian) {
+  const auto log_of = [](std::string_view host, double rate) {
+    return fmt::format(
+        "all_reduce_perf -b 1K\n# Using devices\n"
+        "#  Rank  0 Group  0 Pid 1 on {0}a device  0 [0x1] NVIDIA H100\n"
+        "#  Rank 15 Group  0 Pid 1 on {0}b device  7 [0x1] NVIDIA H100\n{1}",
+        host, rows_at(rate));
+  };
+  put("old/a.log", log_of("a", 400));
+  for (const char* host : {"x", "y", "z"})
+    put(fmt::format("new/{}.log", host), log_of(host, *host == 'z' ? 130 : 400));
+  EXPECT_EQ(run_command("diff old new").status, 1);
+}
+
+TEST_F(Verdicts, ATraceThatLacksRanksOrNamesOtherDevicesGetsNoVerdict) {
+  copy_in("examples/slow-step", "step");
+  EXPECT_EQ(answer_of("diagnose step/rank0.pt.trace.json.gz --topology dgx-a100")["healthy"],
+            nullptr);
+  ASSERT_EQ(std::system("gunzip step/*.gz && sed -i '1s/^{/{\"deviceProperties\": "
+                        "[{\"name\": \"Tesla V100-SXM2-32GB\"}],/' step/*.json"),
+            0);
+  EXPECT_EQ(answer_of("diagnose step --topology dgx-a100")["healthy"], nullptr);
+  EXPECT_THAT(run_command("compare step --topology dgx-a100").out,
+              testing::StartsWith("The devices differ"));
+}
+
 }  // namespace
 }  // namespace collsim

@@ -70,8 +70,7 @@ bool has_only_lone_hosts(const Comparison& comparison) {
 FileVerdict judge_rows(const FileEvidence& file, SettingsJudge& settings) {
   if (file.comparison.points.empty()) {
     if (file.left_out.empty()) return {{std::nullopt, "every row has size 0"}};
-    const LeftOutRun& first = *file.left_out.front();
-    return {.health = {std::nullopt, first.reason}, .is_in_doubt = first.is_refused};
+    return {.health = {std::nullopt, file.left_out.front()->reason}, .is_in_doubt = true};
   }
   const std::string lone_hosts =
       has_only_lone_hosts(file.comparison)

@@ -216,6 +216,19 @@ RunsByKey by_hosts(std::span<const Run> runs) {
   return placed;
 }
 
+/// New hosts are no repeats of each other. There is always a list, if an empty one.
+std::vector<std::vector<Run>> apart_by_hosts(std::span<const Run> runs) {
+  std::map<std::vector<std::string>, std::size_t> numbers;
+  std::vector<std::vector<Run>> lists(1);
+  for (const Run& run : runs) {
+    const auto hosts = run.hosts ? *run.hosts : std::vector<std::string>();
+    const std::size_t number = numbers.try_emplace(hosts, numbers.size()).first->second;
+    lists.resize(numbers.size());
+    lists[number].push_back(run);
+  }
+  return lists;
+}
+
 std::vector<std::int64_t> version_of(std::string_view library) {
   std::vector<std::int64_t> numbers;
   for (const std::string_view part : split(library, "@.+-")) {
@@ -248,7 +261,8 @@ Difference diff_runs(std::span<const Run> old_runs, std::span<const Run> new_run
           [&](std::span<const Run> old_file, std::span<const Run> new_file) {
             pair_up(by_hosts(old_file), by_hosts(new_file),
                     [&](std::span<const Run> before, std::span<const Run> after) {
-                      add_changes(before, after, tolerance, difference, warnings);
+                      for (const std::vector<Run>& own : apart_by_hosts(after))
+                        add_changes(before, own, tolerance, difference, warnings);
                     });
           });
   return checked(std::move(difference));

@@ -13,6 +13,7 @@
 #include "collsim/core/paths.hpp"
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/traces/readers/trace_file.hpp"
 
 namespace collsim {
 namespace {
@@ -23,7 +24,7 @@ struct InputFile {
   std::vector<Run> runs;
   bool is_stray = false;  ///< plainly no benchmark's output
   bool is_empty = false;
-  bool is_text = true;
+  bool has_nccl_warning = false;
 };
 
 constexpr std::size_t most_logs = 100'000;
@@ -65,6 +66,24 @@ bool receives_output(const std::filesystem::path& path) {
          std::filesystem::equivalent(path, "/dev/stderr", absent);
 }
 
+bool is_named_as_log(const std::filesystem::path& path) {
+  static const RE2 name(R"(.*\.(?:log|out)(?:\.gz)?)");
+  return RE2::FullMatch(path.filename().string(), name);
+}
+
+/// Also reads a gzipped log, and one that a node's crash left padded with zeros.
+TextFile read_log_file(const std::filesystem::path& path) try {
+  return read_text_file(path);
+} catch (const InputError&) {
+  std::error_code absent;
+  if (!is_named_as_log(path) || std::filesystem::file_size(path, absent) > largest_text_file) throw;
+  std::string text = traces::load_head(path, largest_text_file + 1).bytes;
+  const bool is_too_large = std::ssize(text) > largest_text_file;
+  text.erase(text.find_last_not_of('\0') + 1);
+  if (is_too_large || text.find('\0') != std::string::npos) throw;
+  return {path, std::move(text)};
+}
+
 /// A pattern such as logs/* names the same strays as its folder does.
 void read_input(InputFile& input, bool is_alone, std::string_view format, Warnings& warnings) {
   const bool is_note = !is_alone && is_note_or_script(input.path);
@@ -72,10 +91,10 @@ void read_input(InputFile& input, bool is_alone, std::string_view format, Warnin
   if (input.is_stray) return;
   TextFile file;
   try {
-    file = read_text_file(input.path);
+    file = read_log_file(input.path);
   } catch (const InputError&) {
-    if (input.is_named) throw;
-    input.is_text = false;
+    if (input.is_named || is_named_as_log(input.path)) throw;
+    input.is_stray = true;
     return;
   }
   input.is_empty = file.text.find_first_not_of(" \t\r\n") == std::string::npos;
@@ -98,6 +117,12 @@ void read_input(InputFile& input, bool is_alone, std::string_view format, Warnin
   input.is_stray =
       !has_rows && (is_note || file.text.starts_with("#!") || quotes_a_failure(file.text));
   if (input.is_stray) input.runs.clear();
+  if (!input.runs.empty()) return;
+  input.has_nccl_warning = contains(file.text, "NCCL WARN") && contains(file.text, "NCCL INFO");
+  // Only rank 0 prints rows, and a job's error output has none.
+  static const RE2 error_output(R"((?i)(?:.*[._-])?(?:std)?err(?:ors?)?(?:[._-].*)?)");
+  input.is_stray = input.is_stray || contains(file.text, "Destroy COMPLETE") ||
+                   (!is_alone && RE2::FullMatch(input.path.filename().string(), error_output));
 }
 
 /// The same for rack5.log and rack12.log.
@@ -120,14 +145,14 @@ void add_lost_runs(std::vector<InputFile>& inputs) {
   for (InputFile& input : inputs) {
     if (!input.runs.empty() || input.is_stray) continue;
     const std::string extension = input.path.extension();
-    const bool is_lost = patterns.contains(name_pattern_of(input.path)) ||
-                         (input.is_empty && extensions.contains(extension)) ||
-                         (input.is_named && (extension == ".log" || extension == ".out")) ||
-                         (input.is_empty && inputs.size() == 1 && input.is_named);
+    const bool is_lost =
+        patterns.contains(name_pattern_of(input.path)) ||
+        ((input.is_empty || input.has_nccl_warning) && extensions.contains(extension)) ||
+        (input.is_named && (extension == ".log" || extension == ".out")) ||
+        (input.is_empty && inputs.size() == 1 && input.is_named);
     if (!is_lost) continue;
     const Location where{input.path == "-" ? "standard input" : input.path.string()};
     std::string detail = input.is_empty ? "the file is empty" : "the file holds no measurements";
-    if (!input.is_text) detail = "the file cannot be read as text";
     input.runs.push_back(
         {.where = where,
          .failure = RunFailure{
@@ -151,7 +176,7 @@ std::vector<Run> read_runs(std::span<const std::string> paths, std::string_view 
   for (InputFile& input : inputs) {
     // Reading it again raises the error that says what to give.
     if (input.runs.empty() && input.is_named && !input.is_stray && !input.is_empty)
-      input.runs = read_measurements(read_text_file(input.path), format, warnings);
+      input.runs = read_measurements(read_log_file(input.path), format, warnings);
     if (input.runs.empty()) passed_over.push_back(input.path);
     std::ranges::move(input.runs, std::back_inserter(runs));
   }

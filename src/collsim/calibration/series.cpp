@@ -53,8 +53,15 @@ Series series_of(const Run& run, const Setup& setup, Warnings& warnings) {
   Series series{run, collective_of(run, setup.collective), setup.system_for(run, warnings)};
   LibraryOptions& library = series.system.library;
   for (const auto& [variable, value] : run.settings) {
-    if (library.settings.contains(variable) && !setup.library.settings.contains(variable))
+    if (!library.settings.contains(variable) || setup.library.settings.contains(variable)) continue;
+    if (only_steers_choices(variable) &&
+        !unmodelled_settings({.settings = {{variable, value}}}).empty()) {
+      library.settings.erase(variable);
+      warn_once(warnings,
+                fmt::format("runs with {} are held against NCCL's own choices", variable));
+    } else {
       series.stated_settings.push_back(variable);
+    }
   }
   if (library.channels == 0) library.channels = run.channels;
   if (rules_out_nvls(series)) {

@@ -18,7 +18,7 @@ struct Series {
   std::shared_ptr<const Simulator> simulator;
   /// The variables that the system has from the file, and not from the user.
   std::vector<std::string> stated_settings;
-  /// How the flags' ranks differ from the rows'. Empty if they agree.
+  /// Why the rows may not be of this system's calls alone, as when the flags give other ranks.
   std::string contradiction;
 
   Call call(const Sample& sample) const {

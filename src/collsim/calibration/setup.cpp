@@ -85,7 +85,7 @@ std::pair<std::string_view, Seconds> without_time(std::string_view fault) {
 void Setup::set(std::string_view assignment) {
   const auto [key, value] = halves_of(assignment, "--set nic.count=4");
   if (const std::string variable = upper(key); is_variable(variable)) {
-    check_variable_exists(variable);
+    check_variable_exists(variable, value);
     library.settings[variable] = value;
     if (variable == "NCCL_TESTS_SPLIT" && split.empty()) split = value;
     if (variable == "NCCL_TESTS_SPLIT_MASK" && split.empty()) split = fmt::format("AND {}", value);

@@ -38,13 +38,17 @@ TransitPoint transit_point(const Step& step, const StepCall& made) {
   return point;
 }
 
-void warn_of_absent_members(const Step& step, const TransitComparison& comparison,
-                            Warnings& warnings) {
-  const auto partial = std::ranges::count_if(comparison.points, [&](const TransitPoint& point) {
+std::int64_t count_with_absent_members(const Step& step, const TransitComparison& comparison) {
+  return std::ranges::count_if(comparison.points, [&](const TransitPoint& point) {
     return !point.is_link_time &&
            std::ranges::any_of(step.parties[point.made->parties].members.front(),
                                [&](int rank) { return step.alike_of[rank] < 0; });
   });
+}
+
+void warn_of_absent_members(const Step& step, const TransitComparison& comparison,
+                            Warnings& warnings) {
+  const std::int64_t partial = count_with_absent_members(step, comparison);
   if (partial == 0) return;
   warn_once(warnings, fmt::format("for {} not every member was recorded, so the measured time may "
                                   "include waiting. Add the other ranks' files",
@@ -123,7 +127,14 @@ std::vector<Series> series_of_transit(const Step& step, const TransitComparison&
   // The flags' nodes are the whole job's, and a run's those of its communicator.
   setup.nodes = setup.gpus_per_node = 0;
   setup.collective.reset();
-  return place_runs(std::move(runs), setup, warnings);
+  std::vector<Series> series = place_runs(std::move(runs), setup, warnings);
+  if (count_with_absent_members(step, comparison) == 0) return series;
+  for (Series& one : series) {
+    one.contradiction =
+        "not every member of its calls was recorded, so their times may be waiting. Add the other "
+        "ranks' files";
+  }
+  return series;
 }
 
 }  // namespace collsim

@@ -6,6 +6,7 @@
 #include "collsim/cli/trace_inputs.hpp"
 #include "collsim/core/paths.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/report/batch_report.hpp"
 #include "collsim/report/html/figures.hpp"
 #include "collsim/report/step_reports.hpp"
 #include "collsim/report/trace_info_report.hpp"
@@ -122,10 +123,11 @@ Outcome compare_trace(const Arguments& arguments, Warnings& warnings) {
                      path);
   }
   const Setup setup = setup_from(arguments, warnings);
-  const Profile profile = profile_from(arguments, setup.topology, warnings);
-  const Step step =
-      simulate_step(noted_trace_from(traces, arguments, warnings), setup, profile, {}, warnings);
+  Batch batch;
+  const Step step = step_to_judge(traces, arguments, setup, batch, warnings);
   Outcome outcome{report_transit(step, compare_transit(step, warnings))};
+  if (!batch.mismatches.empty())
+    outcome.report = with_notices(batch, "", std::move(outcome.report));
   if (!arguments.html.empty()) outcome.figures = timeline_figures(step);
   return outcome;
 }

@@ -95,6 +95,19 @@ Trace noted_trace_from(std::span<const std::string> paths, const Arguments& argu
   return trace;
 }
 
+Step step_to_judge(std::span<const std::string> paths, const Arguments& arguments,
+                   const Setup& setup, Batch& batch, Warnings& warnings) {
+  const SourcedTrace read = trace_from(paths, arguments, warnings);
+  for (const std::string& note : read.trace.notes) warn_once(warnings, note);
+  Step step = simulate_step(read.trace, setup, profile_from(arguments, setup.topology, warnings),
+                            {}, warnings);
+  Run stated;
+  stated.where.file = read.trace.programs.front().file;
+  stated.device = read.device;
+  if (auto mismatch = mismatch_of(stated, setup)) batch.mismatches.push_back(std::move(*mismatch));
+  return step;
+}
+
 StepOptions step_options_from(const Arguments& arguments) {
   StepOptions options{.measured_transit = arguments.measured_transit};
   WhatIf& what_if = options.what_if;
@@ -155,8 +168,7 @@ Batch batch_from(const Arguments& arguments, const Setup& setup, FailedRuns fail
   traces.erase(replays.begin(), replays.end());
   Batch batch = place_batch(std::move(runs), setup, failed, warnings);
   if (traces.empty()) return batch;
-  const Step step = simulate_step(noted_trace_from(traces, arguments, warnings), setup,
-                                  profile_from(arguments, setup.topology, warnings), {}, warnings);
+  const Step step = step_to_judge(traces, arguments, setup, batch, warnings);
   add_series(series_of_transit(step, compare_transit(step, warnings), setup, warnings), batch);
   return batch;
 }

@@ -20,6 +20,11 @@ SourcedTrace trace_from(std::span<const std::string> paths, const Arguments& arg
 Trace noted_trace_from(std::span<const std::string> paths, const Arguments& arguments,
                        Warnings& warnings);
 
+/// Simulates a trace to judge its measured times. If it names other devices than the topology's,
+/// that goes to `batch`.
+Step step_to_judge(std::span<const std::string> paths, const Arguments& arguments,
+                   const Setup& setup, Batch& batch, Warnings& warnings);
+
 StepOptions step_options_from(const Arguments& arguments);
 
 /// The trace as the what-if flags leave it. One that could never run is refused, since a file that

@@ -251,6 +251,7 @@ SourcedTrace read_sourced_trace(std::span<const std::string> paths, std::string_
   SourcedTrace result;
   for (const traces::RecordedFile& file : files) {
     result.files.push_back({file.path, chosen->name, file.recording.records});
+    if (result.device.empty()) result.device = file.recording.device;
   }
   result.trace = traces::assemble_trace(std::move(files), remarks);
   for (std::string& warning : remarks.warnings) warn_once(warnings, std::move(warning));

@@ -25,6 +25,7 @@ struct FileRecords {
 struct SourcedTrace {
   Trace trace;
   std::vector<FileRecords> files;
+  std::string device;  ///< that the files name, if they do
 };
 
 /// As `read_trace`, and says what each file contributed.

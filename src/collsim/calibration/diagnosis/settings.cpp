@@ -12,6 +12,8 @@ namespace {
 
 /// Forcing one sound algorithm in place of another costs less than this.
 constexpr double crippling_slowdown = 1.5;
+/// Any other variable has no business costing even this.
+constexpr double harmful_slowdown = 1.2;
 /// A variable that costs less is not named.
 constexpr double noticeable_slowdown = 1.1;
 
@@ -47,7 +49,7 @@ std::optional<SettingsJudge::Relief> SettingsJudge::relief_of(const System& syst
     best = one;
     dropped = {variable};
   }
-  if (!with || !best || with->slowest < crippling_slowdown * best->slowest) return std::nullopt;
+  if (!with || !best || with->slowest < harmful_slowdown * best->slowest) return std::nullopt;
   // Those that can be put back at no cost are harmless. Of two that do the same harm, neither can.
   for (const std::string& variable : std::vector(dropped)) {
     std::vector<std::string> fewer = dropped;
@@ -55,6 +57,13 @@ std::optional<SettingsJudge::Relief> SettingsJudge::relief_of(const System& syst
     const std::optional<Forecast> rest = forecast(system, fewer, point);
     if (rest && rest->slowest < noticeable_slowdown * best->slowest) dropped = std::move(fewer);
   }
+  const auto picks_algorithm = [](const std::string& variable) {
+    return contains(variable, "_ALGO") || contains(variable, "_PROTO") ||
+           contains(variable, "_NVLS_");
+  };
+  if (std::ranges::any_of(dropped, picks_algorithm) &&
+      with->slowest < crippling_slowdown * best->slowest)
+    return std::nullopt;
   return Relief{std::move(dropped), *with, *best};
 }
 

@@ -48,6 +48,9 @@ constexpr std::array failure_messages{
     R"(()(srun: (?:Job step aborted|Force Terminated|forcing job termination).*))",
     R"(()(srun: error: (?:Node failure|Unable to (?:create|allocate)|Task launch for).*))",
     R"(()(Detected \d+ oom[-_]kill event.*|PBS: job killed.*|TERM_(?:RUNLIMIT|MEMLIMIT|OWNER):.*))",
+    R"(()(slurmstepd\S*: error: (?:pyxis|spank|execve)\b.*))",
+    // Kubernetes and Flux
+    R"(()((?:command terminated|task\(s\) exited) with exit code [1-9].*))",
     // The shell, the loader and runtimes
     (R"((?:^\s*|: +\d+ |\d)()((?:Segmentation fault|Bus error|Illegal instruction|Aborted|Killed|)"
      R"(Terminated)(?: +\(core dumped\).*|\s*$|\s{2,}.*)))"),
@@ -78,7 +81,10 @@ std::optional<RunFailure> failure_in(std::string_view line, const Location& wher
   constexpr std::size_t longest_message = 300;
   static const RE2 any(fmt::format("{}", fmt::join(failure_messages, "|")));
   static const std::deque<RE2> each(failure_messages.begin(), failure_messages.end());
-  if (!RE2::PartialMatch(line, any)) return std::nullopt;
+  // A script echoes its commands under `set -x`, and its shell reports the monitors that it stops.
+  static const RE2 of_the_script(
+      R"(^\++ |(?:Terminated|Killed)\s{2,}(?:\S*/)?(?:\w+-smi|dcgmi|sar|\w+stat|top|tail|sleep|watch)\b)");
+  if (!RE2::PartialMatch(line, any) || RE2::PartialMatch(line, of_the_script)) return std::nullopt;
   RunFailure failure{.where = where};
   std::string message;
   for (const RE2& pattern : each) {

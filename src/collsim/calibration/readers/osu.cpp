@@ -43,7 +43,8 @@ class OsuReader {
     } else if (RE2::PartialMatch(text, osu_header())) {
       open_run();
     } else if (RE2::PartialMatch(text, command, &first, &second)) {
-      stated_ = {.collective = collective_names().find(second)};
+      stated_ = Run();
+      stated_.collective = collective_names().find(second);
       stated_.least_ranks = stated_.most_ranks = launch_request_in(first).processes;
       is_after_command_ = true;
     } else if (!runs_.empty() && runs_.back().unmodelled.empty()) {

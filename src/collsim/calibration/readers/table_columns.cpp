@@ -53,6 +53,12 @@ Run optional_conditions(const TableRow& row) {
           .algorithm = name_in(row, {"algorithm"}),
           .protocol = name_in(row, {"protocol"}),
           .reduction = name_in(row, {"redop"})};
+  static const RE2 failed("(?i)fail.*|error|timeout|crash.*|abort.*");
+  if (const auto status = row.optional_text("status"); RE2::FullMatch(status, failed)) {
+    throw InputError(
+        "the status is {}, so this row measured nothing. Remove it, or give the run's log",
+        quote(status));
+  }
   if (to_number(run.device)) run.device.clear();
   if (run.reduction == "none") run.reduction.clear();
   if (const auto version = row.optional_text("nccl_version");
@@ -91,7 +97,7 @@ bool has_wrong_data(const TableRow& row) {
 bool is_common_column(std::string_view column) {
   static const RE2 common(
       "|split|device|library|algorithm|protocol|redop|ncclversion|launch|dtype|datatype|type|root|"
-      "channels|n?wrong|hosts?|count|(?:alg|bus)bw(?:gbp?s)?");
+      "channels|n?wrong|status|hosts?|count|(?:alg|bus)bw(?:gbp?s)?");
   return RE2::FullMatch(column, common) || is_mode_column(column);
 }
 

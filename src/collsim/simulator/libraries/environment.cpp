@@ -69,9 +69,20 @@ bool is_variable(std::string_view name) {
   return reads("", name);
 }
 
-void check_variable_exists(std::string_view name) {
+void check_variable_exists(std::string_view name, std::string_view value) {
   if (name.starts_with("NCCL_") && nccl::treatment_of(name, "1") == Treatment::unknown)
     throw nccl::unknown_variable(name);
+  const std::string network = folded(value);
+  if (name != "NCCL_NET" || network.empty() || network == "socket" || network == "ib" ||
+      has_any_of(network, "ibext gib ucx ofi libfabric fastrak tcpx"))
+    return;
+  throw InputError(
+      "NCCL_NET names no network that collsim knows: {}. Give IB or Socket, or drop it",
+      quote(value));
+}
+
+bool only_steers_choices(std::string_view name) {
+  return name == "NCCL_TUNER_PLUGIN" || name == "NCCL_GRAPH_FILE";
 }
 
 std::vector<std::string> unmodelled_settings(const LibraryOptions& options) {

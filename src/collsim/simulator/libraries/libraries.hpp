@@ -13,8 +13,11 @@ std::string usual_library(const Topology& topology);
 
 /// Whether a name in capitals is that of some library's environment variable.
 bool is_variable(std::string_view name);
-/// Refuses a misspelt one, where all of the library's are known.
-void check_variable_exists(std::string_view name);
+/// Refuses a misspelt one, where all of the library's are known, and a misspelt network.
+void check_variable_exists(std::string_view name, std::string_view value);
+/// Whether a variable only changes which of its usual ways the library picks. Sites set such to do
+/// better, so a run can still be held against the library's own pick.
+bool only_steers_choices(std::string_view name);
 /// A reason for each variable that could change the time, and is not simulated.
 std::vector<std::string> unmodelled_settings(const LibraryOptions& options);
 /// Refuses those, and warns of variables that the library does not read.

@@ -28,6 +28,7 @@ Recording read_kineto(TraceFile& file) {
     events.notes["calls through Gloo, kept as host time"] = events.gloo_calls;
   }
   Recording recording = profiler::build_step(events);
+  recording.device = events.device;
   recording.world_size = events.world_size;
   if (!events.nccl_version.empty()) recording.library = "nccl@" + events.nccl_version;
   recording.notes.insert(events.notes.begin(), events.notes.end());

@@ -51,6 +51,7 @@ struct RecordTotals {
 struct Recording {
   int world_size = 0;  ///< 0 if it is not stated
   std::string library;
+  std::string device;  ///< such as "NVIDIA H100 80GB HBM3", if it is stated
   /// Of a job that was cut short or hung: calls that disagree or deadlock only raise warnings.
   bool is_unfinished = false;
   /// Sizes were worked out from each rank's traffic: members that differ take the largest.

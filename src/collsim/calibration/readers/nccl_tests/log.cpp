@@ -263,6 +263,9 @@ class LogReader {
   void read_command(std::string_view text) {
     static const RE2 invocation(R"(_perf\S*\s+--?[a-zA-Z]|Collective test starting)");
     static const RE2 assignment(R"re(\b(NCCL_\w{1,80})=(?:"([^"]*)"|'([^']*)'|([^\s"';`]+)))re");
+    // With a program after them, such lines were typed at root's prompt.
+    static const RE2 commented_out(R"(^\s*#+\s*(?:export\s|NCCL_\w+=))");
+    if (RE2::PartialMatch(text, commented_out) && !contains(text, "_perf")) return;
     const bool is_banner = contains(text, "Collective test starting");
     if (const std::string test = test_named_in(text); !test.empty()) {
       end_job_from(RE2::PartialMatch(text, invocation) ? Part::parameters : Part::rows);

@@ -150,6 +150,12 @@ class EventReader {
     root.for_each_member(
         [&](std::string_view key, const JsonText& text) {
           if (key == "distributedInfo") text.read([&](JsonElement info) { read_job(info); });
+          if (key == "deviceProperties") {
+            text.read([&](JsonElement list) {
+              if (const auto devices = items_of(list); !devices.empty())
+                events_.device = printable(string_in(devices.front(), "name"));
+            });
+          }
           if (key == "host_name") events_.host = text.text();
         },
         "traceEvents",

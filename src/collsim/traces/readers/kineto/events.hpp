@@ -55,6 +55,7 @@ struct Events {
   int world_size = 0;
   std::string nccl_version;
   std::string host;
+  std::string device;
   std::map<std::string, RecordedGroup> groups;
   std::vector<std::string> threads;
   std::vector<std::string> streams;
