@@ -123,6 +123,27 @@ TEST_F(Mpi, ATraceKeepsItsPacingAndChargesALateRankToWait) {
   EXPECT_THAT(shell("$COLLSIM compare result.json --topology pcie-gen4"), Exits(0));
 }
 
+TEST_F(Mpi, FourRanksMeasureWhatFitsOfSixteenAndPredictTheRest) {
+  const ShellResult run = shell(
+      "$COLLSIM replay --backend mpi --ranks 4 --trace $(dirname $TRACE)/sixteen_ranks.json "
+      "--topology pcie-gen4 --gpus-per-node 4 --repetitions 1 --warmups 1 --json -o result.json");
+  ASSERT_THAT(run, Exits(0));
+  const auto report = JsonValue::parse({"out", run.out});
+  // Only these groups lie inside a node.
+  std::set<std::string> measured;
+  for (const JsonValue& call : report.at("calls").items()) {
+    if (call.at("source").text() == "measured") measured.insert(call.at("group").text());
+  }
+  EXPECT_THAT(measured, ::testing::ElementsAre("pair", "tp"));
+  EXPECT_EQ(report.at("calls").items().size(), 6);
+  // The trace has 40 ms of compute, and overlaps nothing.
+  EXPECT_NEAR(report.at("predicted_step_us").number() - report.at("measured_calls_us").number() -
+                  report.at("predicted_calls_us").number(),
+              40'000, 500);
+  EXPECT_FALSE(saved().trace);
+  EXPECT_THAT(shell("$COLLSIM compare result.json --topology pcie-gen4"), Exits(0));
+}
+
 TEST_F(Mpi, OneFlippedBitFailsTheCheck) {
   EXPECT_THAT(sweep_with("corrupt 2 1024"), Exits(1));
   const ReplayResult result = saved();
