@@ -144,7 +144,14 @@ Outcome rehearse_replay(const ReplayArguments& given, const Arguments& arguments
   }
   run.check_memory(options.backend,
                    given.memory.empty() ? std::nullopt : std::optional(parse_size(given.memory)));
-  return {report_dry_run(run)};
+  Report report = report_dry_run(run);
+  if (request.trace && !request.plan) {
+    report.text.insert(
+        0, fmt::format("The trace has {} ranks, so {} would measure the calls that fit and some "
+                       "probes, and the rest would be predicted.\n",
+                       request.trace->ranks, request.ranks));
+  }
+  return {report};
 }
 
 /// What the small job measured is stored as points alone, since its trace is no step of the user's.
