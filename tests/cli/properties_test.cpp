@@ -98,6 +98,11 @@ void try_one_step(RandomCommand& draw) {
   if (const auto answer = answer_to(step)) {
     EXPECT_TRUE(is_a_time(answer->at("total_us"))) << step.words << "\n" << trace;
   }
+  if (const int few = draw.pick({2, 3, 8, 16}); few < draw.ranks() && draw.chance(4)) {
+    answer_to(joined({fmt::format("replay --dry-run --trace step.json --ranks {}", few),
+                      {"no two members of any call fit"}},
+                     draw.hardware()));
+  }
 }
 
 double number_in_environment(const char* variable) {

@@ -59,8 +59,12 @@ class RandomCommand {
   }
   std::string_view size() { return pick({"0", "8", "1000", "64K", "1M", "25M", "1G"}); }
 
+  Flags hardware() const {
+    return {fmt::format("--topology {} --nodes {} --gpus-per-node {}", preset_, nodes_, width_)};
+  }
+
   Flags system() {
-    Flags all{fmt::format("--topology {} --nodes {} --gpus-per-node {}", preset_, nodes_, width_)};
+    Flags all = hardware();
     const std::array kinds{&RandomCommand::fabric,  &RandomCommand::routing,
                            &RandomCommand::parts,   &RandomCommand::failure,
                            &RandomCommand::library, &RandomCommand::variable,

@@ -18,6 +18,8 @@ NOT_HERE = r"srun|--live|--local|capture -o|\.\.\.|replay (?!.*--backend mpi|--d
 # What the pages suppose the reader to have.
 STAND_INS = {
     "logs": "pilot",
+    "old-logs": "pilot",
+    "new-logs": "pilot",
     "old.log": "acceptance/rack0.log",
     "new.log": "acceptance/rack0.log",
     "sweep.json": "pilot/nodes-1.log",

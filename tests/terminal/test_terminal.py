@@ -98,9 +98,9 @@ def test_a_full_disk_is_reported_and_loses_nothing(shell):
     assert "disk full" in shell("collsim topology list > /dev/full", 3).stderr
     export = "collsim topology export --topology dgx-h100 -o"
     assert "No space left" in shell(f"{export} /dev/full", 3).stderr
-    limited = f"echo old > mine.json; ulimit -f 1; {export} mine.json"
-    assert "writing failed" in shell(limited, 3).stderr
-    assert shell("cat mine.json*").stdout == "old\n"
+    old = shell("collsim topology export --topology dgx-a100 | tee mine.json").stdout
+    assert "writing failed" in shell(f"ulimit -f 1; {export} mine.json", 3).stderr
+    assert shell("cat mine.json*").stdout == old
 
 
 def test_a_profile_may_come_through_a_pipe(answer, source):

@@ -41,7 +41,9 @@ std::vector<Output> files_at_stake(const Output& output) {
 }
 
 void check_place(const Output& output) {
-  if (output.path.empty() || (output.path.starts_with('-') && output.path != "-")) {
+  const bool is_flag =
+      output.path.starts_with("--") || (output.path.starts_with('-') && output.path.size() == 2);
+  if (output.path.empty() || is_flag) {
     throw InputError("{} takes a {}, not {}. Put its name after the flag", output.flag,
                      is_folder_of_files(output) ? "folder" : "file", quote(output.path));
   }

@@ -91,7 +91,8 @@ Report report_partial_replay(const PartialStep& partial, const replay::ReplayRes
   report.tables.insert(report.tables.begin(), table_of_calls(step));
   report.text = fmt::format(
       "A step of {} is estimated at {}: {} in calls that were measured on {}, {} in predicted "
-      "calls{}, and {} outside calls.\n\n{}\nThe profile of {} was fitted to {} on {}, with a median "
+      "calls{}, and {} outside calls.\n\n{}\nThe profile of {} was fitted to {} on {}, with a "
+      "median "
       "error of {}.\nWrote {}\n",
 
       counted(step.trace->ranks, "rank"), format_duration(step.total), format_duration(on_measured),
