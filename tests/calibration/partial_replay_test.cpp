@@ -3,6 +3,7 @@
 #include "collsim/calibration/trace_setup.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/traces/generate/transformer_step.hpp"
+#include "collsim/traces/validate.hpp"
 #include "support.hpp"
 
 namespace collsim {
@@ -37,9 +38,9 @@ class SmallJob : public testing::Test {
     return result;
   }
 
-  Step estimate(const collsim::Setup& whole) {
+  PartialStep estimate(const collsim::Setup& whole) {
     const PartialReplay partial(trace, whole, shipped_profile(), job, warnings);
-    return partial.step_from(measure(partial.sample()), warnings).step;
+    return partial.step_from(measure(partial.sample()), warnings);
   }
 
   Trace trace = generate_step(ModelShape{.layers = 4, .hidden = 4096, .heads = 32}.completed(),
@@ -51,9 +52,9 @@ class SmallJob : public testing::Test {
 };
 
 TEST_F(SmallJob, MeasuresTheGroupsThatFitAndPredictsTheRestFromThem) {
-  const Step step = estimate(setup);
+  const Step step = estimate(setup).step;
   for (const StepCall& made : step.calls)
-    EXPECT_EQ(made.price->is_measured, step.parties[made.parties].members.front().size() <= 8);
+    EXPECT_EQ(made.price->is_measured(), step.parties[made.parties].members.front().size() <= 8);
   const Seconds truth = simulate_step(trace, setup, site, {}, warnings).total;
   EXPECT_NEAR(step.total / truth, 1, 0.03);
   EXPECT_LT(simulate_step(trace, setup, shipped_profile(), {}, warnings).total / truth, 0.95);
@@ -64,7 +65,37 @@ TEST_F(SmallJob, AFaultOfTheLargeJobSlowsItsMeasuredCallsToo) {
   faulty.degrade("nvlink:100:0=0.25");
   const Seconds truth = simulate_step(trace, faulty, site, {}, warnings).total;
   EXPECT_GT(truth / simulate_step(trace, setup, site, {}, warnings).total, 1.15);
-  EXPECT_NEAR(estimate(faulty).total / truth, 1, 0.1);
+  const PartialStep slowed = estimate(faulty);
+  EXPECT_NEAR(slowed.step.total / truth, 1, 0.1);
+  // Nothing measured the fault.
+  const PartialStep sound = estimate(setup);
+  EXPECT_NEAR(slowed.measured / sound.measured, 1, 0.05);
+  EXPECT_TRUE(sound.is_reliable());
+}
+
+TEST_F(SmallJob, AModelThatCannotFitTheMeasuredCallsGivesNoEstimate) {
+  // Most of this step is the gradients' all-reduce, which does not fit.
+  trace = generate_step(ModelShape{.layers = 4, .hidden = 4096, .heads = 32}.completed(),
+                        {.data = 64, .sequence_length = 64});
+  const PartialReplay partial(trace, setup, shipped_profile(), job, warnings);
+  replay::ReplayResult erratic = measure(partial.sample());
+  for (int i = 0; replay::MeasuredPoint & point : erratic.points) point.time *= 1 + 7 * (i++ % 3);
+  EXPECT_FALSE(partial.step_from(erratic, warnings).is_reliable());
+}
+
+TEST_F(SmallJob, ASendFromAnyRootIsSampledAndNoProbeIsHuge) {
+  const Operation send{.kind = OperationKind::collective,
+                       .communication = {0, Collective::send, 8 * GiB, DataType::float32, 2}};
+  trace = {.ranks = 32,
+           .groups = {{"four", {{0, 1, 2, 3}}}},
+           .programs = {{.ranks = {0, 1, 2, 3}, .streams = {{}}, .operations = {send}}}};
+  const Trace sample = PartialReplay(trace, setup, shipped_profile(), job, warnings).sample();
+  validate_trace(sample);
+  std::vector<Bytes> sizes;
+  for (const Operation& operation : sample.programs[0].operations) {
+    if (operation.kind != OperationKind::barrier) sizes.push_back(*operation.communication.size);
+  }
+  EXPECT_THAT(sizes, testing::ElementsAre(16 * MiB, 128 * MiB, GiB, 8 * GiB));
 }
 
 TEST_F(SmallJob, ACallIsMeasuredOnlyOnItsOwnLayoutOfNodes) {

@@ -101,7 +101,7 @@ void try_one_step(RandomCommand& draw) {
   if (const int few = draw.pick({2, 3, 8, 16}); few < draw.ranks() && draw.chance(4)) {
     answer_to(joined({fmt::format("replay --dry-run --trace step.json --ranks {}", few),
                       {"no two members of any call fit"}},
-                     draw.hardware()));
+                     draw.replay_hardware()));
   }
 }
 

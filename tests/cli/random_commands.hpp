@@ -63,6 +63,11 @@ class RandomCommand {
     return {fmt::format("--topology {} --nodes {} --gpus-per-node {}", preset_, nodes_, width_)};
   }
 
+  Flags replay_hardware() {
+    if (chance(3)) return hardware() += {"--backend mpi"};
+    return hardware().unless(!runs("hccl"), "NCCL does not run on");
+  }
+
   Flags system() {
     Flags all = hardware();
     const std::array kinds{&RandomCommand::fabric,  &RandomCommand::routing,

@@ -144,6 +144,25 @@ TEST_F(Mpi, FourRanksMeasureWhatFitsOfSixteenAndPredictTheRest) {
   EXPECT_THAT(shell("$COLLSIM compare result.json --topology pcie-gen4"), Exits(0));
 }
 
+TEST_F(Mpi, WhatTheRanksWouldNotRunIsRefused) {
+  const std::string start = "$COLLSIM replay --backend mpi --ranks 3 --size 96 -o result.json ";
+  EXPECT_THAT(shell(start + "--collective reduce_scatter --algorithm ring"),
+              Exits(2, "cannot be made to run reduce_scatter as ring"));
+  EXPECT_THAT(shell(start + "--collective all_reduce --library nccl"), Exits(2, "cannot measure"));
+  EXPECT_THAT(shell(start + "--collective all_gather --algorithm recursive_doubling"),
+              Exits(0, "Open MPI takes bruck"));
+}
+
+TEST_F(Mpi, TheResultsTraceQueuesCallsAsTheRanksDid) {
+  write_file(folder + "/two.json", R"({"format": "collsim-trace", "version": 1, "ranks": 2,
+    "programs": [{"ranks": "all", "operations": [{"op": "all_reduce", "size": 8, "stream": "a"},
+                                                 {"op": "all_reduce", "size": 8, "stream": "b"}]}]})");
+  ASSERT_THAT(shell("$COLLSIM replay --backend mpi --trace two.json -o result.json"), Exits(0));
+  Warnings warnings;
+  const Trace timed = read_trace(std::vector{folder + "/result.json"}, "", warnings);
+  EXPECT_THAT(timed.programs[0].operations[1].after, ::testing::ElementsAre(0));
+}
+
 TEST_F(Mpi, OneFlippedBitFailsTheCheck) {
   EXPECT_THAT(sweep_with("corrupt 2 1024"), Exits(1));
   const ReplayResult result = saved();

@@ -57,6 +57,21 @@ class NcclDouble : public Replaying {
   }
 };
 
+TEST_F(NcclDouble, ALargerTraceTakesTheGpusThatAreVisible) {
+  for (const char* launch : {"", "--launch serial"}) {
+    ASSERT_THAT(shell(fmt::format("COLLSIM_TEST_GPUS=2 $COLLSIM replay --trace $TRACE {} "
+                                  "--topology dgx-h100 --repetitions 1 --warmups 1 -o result.json",
+                                  launch)),
+                Exits(0));
+    EXPECT_EQ(saved().job.ranks, 2);
+  }
+}
+
+TEST_F(NcclDouble, AnotherReleaseThanTheRanksRunIsRefused) {
+  EXPECT_THAT(sweep_with("", "--library nccl@2.18"), Exits(2, "the ranks run NCCL 2.28.9"));
+  EXPECT_THAT(sweep_with("", "--library nccl@2.28"), Exits(0));
+}
+
 TEST_F(NcclDouble, OneThreadRunsEveryCollectiveOnEveryGpuFromOneAllocation) {
   Warnings warnings;
   Job job({}, warnings);

@@ -1,5 +1,7 @@
 #include <numeric>
 
+#include "collsim/core/mpi_choices.hpp"
+#include "collsim/simulator/workload/step.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/topology/overrides.hpp"
 #include "collsim/topology/topology_json.hpp"
@@ -164,6 +166,39 @@ TEST(Mpi, RefusesWhatItCannotRun) {
   EXPECT_THAT(run(on_two({.protocol = "shm"})), RefusesWith("--protocol"));
   EXPECT_THAT(run(on_two({.channels = 2})), RefusesWith("--channels"));
   EXPECT_THAT(run(on_two({.library = "nccl"})), RefusesWith("needs GPUs", "--library mpi"));
+}
+
+TEST(Mpi, OpenMpisSettingsForceEachCollectiveThatHasTheAlgorithm) {
+  const auto algorithm = [](std::string_view forced, int ranks, Collective collective) {
+    System system = hosts(1, ranks);
+    system.library.settings = mpi::settings_for(forced);
+    return predict_on(system, collective, 12 * KiB, round_figures()).algorithm;
+  };
+  EXPECT_EQ(algorithm("ring", 4, all_reduce), "ring");
+  // MPI_Reduce_scatter_block has no ring.
+  EXPECT_EQ(algorithm("ring", 4, reduce_scatter), choice(4, reduce_scatter, 12 * KiB).algorithm);
+  EXPECT_EQ(algorithm("recursive_doubling", 3, all_gather), "bruck");
+  EXPECT_THAT([&] { algorithm("linear", 4, all_gather); }, RefusesWith("not modelled"));
+}
+
+TEST(Mpi, ARanksOverlappingCallsShareItsCore) {
+  constexpr int senders = 3;
+  constexpr Bytes size = 10'000'000;
+  Trace fan_in{
+      .ranks = senders + 1, .groups = {{"all", {{0, 1, 2, 3}}}}, .programs = {{.ranks = {0}}}};
+  for (int rank = 1; rank <= senders; ++rank) {
+    fan_in.programs[0].streams.push_back({std::to_string(rank)});
+    fan_in.programs[0].operations.push_back({.kind = OperationKind::receive,
+                                             .stream = rank - 1,
+                                             .communication = {.size = size, .peer = rank}});
+    fan_in.programs.push_back(
+        {.ranks = {rank},
+         .streams = {{}},
+         .operations = {{.kind = OperationKind::send, .communication = {.size = size}}}});
+  }
+  Warnings warnings;
+  const Step step = simulate_step(fan_in, hosts(1, 4), round_figures(), {}, warnings);
+  EXPECT_NEAR(step.total.count(), senders * size / core, 1e-5);
 }
 
 TEST(Mpi, WarnsOfWhatIsNotModelled) {

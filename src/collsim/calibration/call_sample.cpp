@@ -15,12 +15,17 @@ std::vector<int> renumbered(std::vector<int> values) {
   return values;
 }
 
+/// A larger one would show the same bandwidth.
+Bytes largest_probe(const replay::JobShape& job) {
+  return job.backend == replay::BackendKind::mpi ? 64 * MiB : GiB;
+}
+
 /// What the member at `place` does in a call on `group`.
 Operation part_in(const DistinctCall& call, int group, int place) {
   Operation operation{.kind = OperationKind::collective,
                       .communication = {group, call.collective, call.size, call.data_type}};
   Communication& own = operation.communication;
-  if (call.collective == Collective::send) {
+  if (call.collective == Collective::send && call.nodes.size() == 2 && call.root == 0) {
     operation.kind = place == 0 ? OperationKind::send : OperationKind::receive;
     own.peer = 1 - place;
   } else if (has_root(call.collective)) {
@@ -76,8 +81,6 @@ void CallSample::add(const Call& call, const Communicator& group) {
   std::vector<int> members = seat(key.nodes, group);
   const bool is_whole = std::ranges::count(members, -1) == 0;
   if (!is_whole) {
-    // A larger probe would show the same bandwidth.
-    const Bytes largest_probe = job_.backend == replay::BackendKind::mpi ? 64 * MiB : GiB;
     std::vector<int> nodes;
     for (std::size_t place = 0; place < members.size(); ++place) {
       if (members[place] >= 0) nodes.push_back(key.nodes[place]);
@@ -85,7 +88,7 @@ void CallSample::add(const Call& call, const Communicator& group) {
     std::erase(members, -1);
     if (members.size() < 2) return;
     key.nodes = renumbered(std::move(nodes));
-    key.size = std::min(key.size, largest_probe);
+    key.size = std::min(key.size, largest_probe(job_));
     key.root = 0;
     key.pair_sizes.clear();
   }
@@ -105,6 +108,7 @@ void CallSample::add_sizes() {
     if (sizes.size() - sizes.count(0) >= enough_sizes) continue;
     auto [probe, entry] = sizes.rbegin()->second;
     probe.pair_sizes.clear();
+    probe.size = std::min(probe.size, largest_probe(job_));
     entry.is_whole = false;
     const bool goes_down = probe.size >= 64 * KiB;
     for (std::size_t i = 0; i < enough_sizes; ++i) {
@@ -114,16 +118,17 @@ void CallSample::add_sizes() {
   }
 }
 
-/// A barrier before each call keeps it from meeting the one before.
+/// A barrier before each call keeps it from meeting the one before. The groups have no names, so
+/// that a message describes a call by itself, and not by its place in this trace.
 Trace CallSample::trace() const {
   std::vector<int> all(job_.ranks);
   std::iota(all.begin(), all.end(), 0);
-  Trace trace{.ranks = job_.ranks, .groups = {{"all", {all}}}};
+  Trace trace{.ranks = job_.ranks, .groups = {{"", {all}}}};
   for (const int rank : all) trace.programs.push_back({.ranks = {rank}, .streams = {{}}});
   std::map<std::vector<int>, int> groups{{all, 0}};
   for (const auto& [call, entry] : entries_) {
     const auto [group, is_new] = groups.try_emplace(entry.members, trace.groups.size());
-    if (is_new) trace.groups.push_back({fmt::format("layout {}", group->second), {entry.members}});
+    if (is_new) trace.groups.push_back({"", {entry.members}});
     for (Program& program : trace.programs)
       program.operations.push_back({.kind = OperationKind::barrier});
     for (int place = 0; const int rank : entry.members)

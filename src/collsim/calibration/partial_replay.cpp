@@ -22,15 +22,18 @@ Setup without_faults(Setup setup) {
 
 PartialReplay::PartialReplay(Trace trace, const Setup& setup, Profile base,
                              const replay::JobShape& job, Warnings& warnings)
-    : trace_(std::move(trace)), setup_(setup), base_(std::move(base)), sample_(job) {
+    : trace_(std::move(trace)),
+      setup_(as_run_by(job, setup)),
+      base_(std::move(base)),
+      sample_(job) {
   if (setup_.library.library.empty()) setup_.library.library = job.library;
-  if (job.backend == replay::BackendKind::nccl)
-    setup_.library.settings.insert(job.settings.begin(), job.settings.end());
   const auto take = [&](const Call& call, const Communicator& group, Seconds /*predicted*/) {
     sample_.add(call, group);
-    return std::optional<Seconds>();
+    return std::optional<Measurement>();
   };
-  const Step step = simulate_step(trace_, setup_, base_, {.measured_time = take}, warnings);
+  Warnings unless_refused;
+  const Step step = simulate_step(trace_, setup_, base_, {.measured_time = take}, unless_refused);
+  if (step.calls.empty()) throw InputError("the trace has no calls, so there is nothing to replay");
   for (const StepCall& made : step.calls) {
     if (made.call->size || made.call->kind == OperationKind::barrier) continue;
     const CallPart part = made.call->parts.front();
@@ -38,6 +41,7 @@ PartialReplay::PartialReplay(Trace trace, const Setup& setup, Profile base,
         "{} has no size, so it cannot be replayed. Record the trace with shapes, or add one",
         describe_operation(*step.trace, part, step.trace->programs[part.program].ranks.front()));
   }
+  for (std::string& warning : unless_refused) warn_once(warnings, std::move(warning));
   sample_.add_sizes();
   if (!sample_.empty()) return;
   throw InputError(
@@ -65,17 +69,26 @@ PartialStep PartialReplay::step_from(replay::ReplayResult measured, Warnings& wa
   // link, or farther apart, takes as much longer as it is predicted to.
   std::map<DistinctCall, Seconds> references;
   const auto time_of = [&](const Call& call, const Communicator& group,
-                           Seconds predicted) -> std::optional<Seconds> {
+                           Seconds predicted) -> std::optional<Measurement> {
     const DistinctCall key(call, group);
     const auto found = times.find(key);
     result.guesses_network |= !has_network && std::ranges::max(key.nodes) > 0;
     if (found == times.end()) return std::nullopt;
-    return found->second * (predicted / references.try_emplace(key, predicted).first->second);
+    return {{found->second, predicted / references.try_emplace(key, predicted).first->second}};
   };
-  const StepOptions options{.measured_time = time_of};
+  StepOptions options;
+  options.measured_time = time_of;
   Warnings said_already;
   simulate_step(trace_, without_faults(setup_), profile, options, said_already);
   result.step = simulate_step(trace_, setup_, profile, options, warnings);
+  for (const PathSegment& segment : result.step.critical_path) {
+    if (segment.part != PathPart::transit) continue;
+    // What sharing or a fault adds to a measured call is a prediction.
+    const Seconds length = segment.end - segment.start;
+    const Seconds known = std::min(length, result.step.calls[segment.call].price->measured);
+    result.measured += known;
+    result.predicted += length - known;
+  }
   return result;
 }
 

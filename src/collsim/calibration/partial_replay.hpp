@@ -13,6 +13,12 @@ struct PartialStep {
   Calibration calibration;
   /// Whether some call crosses nodes, and none that was measured did.
   bool guesses_network = false;
+  /// The critical path's time in calls, as far as it was measured and as far as it is predicted.
+  Seconds measured{};
+  Seconds predicted{};
+
+  /// Whether the fit's error on the calls that it saw is too small to matter to the step.
+  bool is_reliable() const { return calibration.median_error * predicted <= 0.15 * step.total; }
 };
 
 /// Replays a trace on a job with fewer ranks. Calls whose layout fits are measured alone. The

@@ -50,11 +50,8 @@ ReplayPrediction predict_replay(const replay::ReplayResult& result, const Setup&
   ReplayPrediction prediction{setup.topology.name};
   ReplayedTimes times;
   if (result.trace) {
-    Setup as_run = setup;
-    if (result.job.backend == replay::BackendKind::nccl) {
-      as_run.library.settings.insert(result.job.settings.begin(), result.job.settings.end());
-    }
-    const Step step = simulate_step(*result.trace, as_run, profile, {}, warnings);
+    const Step step =
+        simulate_step(*result.trace, as_run_by(result.job, setup), profile, {}, warnings);
     times = transits_by_kind(step, result.job);
     prediction.step = step.total;
   } else {

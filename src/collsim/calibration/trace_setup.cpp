@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collsim/core/text.hpp"
+#include "collsim/replay/settings.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
 #include "collsim/traces/job_size.hpp"
 
@@ -25,6 +26,13 @@ std::string library_of_trace(const Trace& trace, const Topology& topology, Warni
 }
 
 }  // namespace
+
+Setup as_run_by(const replay::JobShape& job, Setup setup) {
+  setup.library.settings.merge(replay::settings_to_predict(job));
+  // Open MPI's settings force each collective on its own.
+  if (job.backend == replay::BackendKind::mpi) setup.library.algorithm.clear();
+  return setup;
+}
 
 void fill_system(Trace& trace, const Setup& setup, Warnings& warnings) {
   if (std::ranges::count(trace.notes, any_size_note) == 0) return;

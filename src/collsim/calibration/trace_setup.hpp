@@ -1,6 +1,7 @@
 #pragma once
 
 #include "collsim/calibration/setup.hpp"
+#include "collsim/replay/result.hpp"
 #include "collsim/simulator/workload/step.hpp"
 
 namespace collsim {
@@ -11,6 +12,9 @@ System system_for_trace(const Setup& setup, const Trace& trace, int ranks, Warni
 
 Step simulate_step(const Trace& trace, const Setup& setup, const Profile& profile,
                    const StepOptions& options, Warnings& warnings);
+
+/// The setup, with the settings that a replay's job had.
+Setup as_run_by(const replay::JobShape& job, Setup setup);
 
 /// Spreads a workload that states no number of ranks over the system. Other traces stay as they
 /// are.

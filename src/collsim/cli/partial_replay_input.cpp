@@ -4,7 +4,7 @@
 
 #include "collsim/calibration/trace_setup.hpp"
 #include "collsim/cli/inputs.hpp"
-#include "collsim/topology/local.hpp"
+#include "collsim/replay/job.hpp"
 
 namespace collsim::cli {
 namespace {
@@ -23,10 +23,12 @@ Setup setup_of_whole_job(Arguments arguments, Warnings& warnings) {
 
 int ranks_to_start(const Trace& trace, const replay::JobOptions& options) {
   if (options.backend != replay::BackendKind::nccl || options.shares_gpus) return trace.ranks;
-  Warnings of_no_interest;
-  const NodeType node = local_topology(of_no_interest).node_types.front();
-  const bool has_gpus = std::ranges::count(node.devices, core_model, &Device::model) == 0;
-  return has_gpus ? std::min(trace.ranks, node.gpu_count()) : trace.ranks;
+  try {
+    return std::min(trace.ranks, replay::count_gpus(options));
+  } catch (const RuntimeFailure&) {
+    // The job will fail likewise, but only after the trace has been checked.
+    return trace.ranks;
+  }
 }
 
 PartialReplay partial_replay_from(const Arguments& arguments, const Trace& trace,

@@ -48,7 +48,9 @@ void check_replay_flags(const ReplayArguments& given, const Arguments& arguments
     throw InputError("--iterations is for a sweep. Use --repetitions for a trace");
   }
   if (!arguments.pair_sizes.empty() || !arguments.split.empty()) {
-    throw InputError("a replay takes uneven sizes and groups from a trace. Give --trace");
+    throw InputError("a replay takes uneven sizes and groups only from a trace. Drop {}{}",
+                     arguments.split.empty() ? "--pair-sizes" : "--split",
+                     is_trace ? "" : ", and give --trace");
   }
   if (!given.memory.empty() && !given.dry_run) {
     throw InputError("--memory is for --dry-run: real ranks report their own. Drop it");
@@ -230,7 +232,11 @@ Outcome measure(const ReplayRequest& request, const Arguments& arguments,
 Outcome run_replay(const ReplayArguments& given, const Arguments& arguments, Warnings& warnings) {
   check_replay_flags(given, arguments);
   const replay::JobOptions options = job_options_from(given.job, arguments);
-  if (given.dry_run) return rehearse_replay(given, arguments, options, warnings);
+  if (given.dry_run) {
+    const auto launched = replay::launched_process();
+    if (launched && launched->process > 0 && options.launcher.empty()) return {};
+    return rehearse_replay(given, arguments, options, warnings);
+  }
   replay::serve_unless_first_rank(options);
   ReplayRequest request;
   try {

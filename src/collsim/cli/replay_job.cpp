@@ -5,6 +5,7 @@
 #include "collsim/core/assignment.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/replay/settings.hpp"
+#include "collsim/simulator/libraries/planner.hpp"
 
 namespace collsim::cli {
 
@@ -37,6 +38,14 @@ replay::JobOptions job_options_from(const JobArguments& given, const Arguments& 
       throw InputError("--backend mpi loads no NCCL. Drop --nccl");
     }
     options.environment["COLLSIM_NCCL"] = std::filesystem::absolute(given.nccl);
+  }
+  if (const LibraryOptions asked{.library = arguments.library}; !asked.library.empty()) {
+    const std::string_view backend = replay::backend_names().name_of(options.backend);
+    if (folded(asked.name()) != backend) {
+      throw InputError("--backend {} cannot measure {}. Drop --library, or change --backend",
+                       backend, quote(asked.library));
+    }
+    if (options.backend == replay::BackendKind::nccl) options.release = asked.version();
   }
   if (!given.ranks.empty())
     options.ranks = parse_count(given.ranks, "--ranks", 1, most_trace_ranks);

@@ -7,6 +7,7 @@
 #include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
+#include "collsim/replay/protocol/wire.hpp"
 #include "collsim/replay/session.hpp"
 #include "collsim/replay/trace_summary.hpp"
 
@@ -69,6 +70,19 @@ void dismiss_ranks(const JobOptions& options) {
     // The reason for dismissing them is the one to report.
     return;
   }
+}
+
+int count_gpus(JobOptions options) try {
+  options.launch = Launch::serial;
+  options.ranks = 0;
+  const WorkerOptions every_gpu{.deadline = options.deadline, .gpus = 0};
+  const Task open{
+      Topic::open, "starting", [&](int) { return encode(every_gpu); }, {}, options.start_deadline};
+  return static_cast<int>(
+      decode<ProcessShape>(Coordinator(options).perform(open).front()).devices.size());
+} catch (const JobFailure&) {
+  check_stop();
+  throw;
 }
 
 Job::Job(const JobOptions& options, Warnings& warnings) try

@@ -22,6 +22,9 @@ void serve_unless_first_rank(const JobOptions& options);
 /// Lets the ranks that a launcher started exit, where rank 0 has found nothing for them to do.
 void dismiss_ranks(const JobOptions& options);
 
+/// How many GPUs the NCCL backend sees on this machine.
+int count_gpus(JobOptions options);
+
 /// Given the results so far, now and then, so that they outlive even this process being killed.
 using Checkpoint = std::function<void(const ReplayResult&)>;
 

@@ -37,6 +37,7 @@ struct JobOptions {
   std::map<std::string, std::string> environment;  ///< added to every rank's
   /// Each rank turns it into the variables that its release of NCCL takes.
   nccl::Forced forced;
+  std::string release;  ///< if it is set, as in "2.27": the NCCL that the ranks must run
 
   Seconds deadline{60};         ///< for any operation, and for a rank to answer
   Seconds start_deadline{300};  ///< for ranks to join, and for a communicator to form

@@ -167,6 +167,7 @@ void Session::reserve(std::span<const Bytes> memory) {
 }
 
 void Session::load(const Plan& plan, std::string title) {
+  check_settings_suit_plan(shape_, plan, warnings_);
   const std::vector<int> indices = connect(plan.communicators);
   plan_ = &plan;
   title_ = std::move(title);

@@ -1,63 +1,17 @@
 #include "collsim/replay/settings.hpp"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <set>
 
+#include <fmt/format.h>
+
+#include "collsim/core/mpi_choices.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
 
 namespace collsim::replay {
 namespace {
-
-constexpr const char* dynamic_rules = "OMPI_MCA_coll_tuned_use_dynamic_rules";
-
-/// The algorithms of Open MPI's `tuned` component in the order of their numbers, from 1, as
-/// `ompi_info` lists them. After a colon stands collsim's name, where that differs.
-struct TunedCollective {
-  Collective collective;
-  std::string_view name;
-  std::string_view algorithms;
-
-  std::string variable() const { return fmt::format("OMPI_MCA_coll_tuned_{}_algorithm", name); }
-};
-
-constexpr std::array<TunedCollective, 8> tuned_collectives{{
-    {Collective::all_reduce, "allreduce",
-     "basic_linear:linear nonoverlapping:binomial recursive_doubling ring segmented_ring "
-     "rabenseifner"},
-    {Collective::all_gather, "allgather",
-     "linear bruck recursive_doubling ring neighbor:neighbor_exchange two_proc"},
-    {Collective::reduce_scatter, "reduce_scatter_block",
-     "basic_linear:binomial recursive_doubling recursive_halving butterfly:rabenseifner"},
-    {Collective::broadcast, "bcast",
-     "basic_linear:linear chain pipeline:ring split_binary_tree binary_tree binomial knomial "
-     "scatter_allgather:rabenseifner scatter_allgather_ring"},
-    {Collective::reduce, "reduce",
-     "linear chain pipeline:ring binary:binary_tree binomial in-order_binary rabenseifner"},
-    {Collective::alltoall, "alltoall", "linear pairwise modified_bruck:bruck linear_sync two_proc"},
-    {Collective::gather, "gather", "basic_linear:linear binomial linear_sync"},
-    {Collective::scatter, "scatter", "basic_linear:linear binomial linear_nb"},
-}};
-
-void force_mpi_algorithm(JobOptions& options, const std::string& wanted) {
-  std::vector<std::string_view> known;
-  bool is_known = false;
-  for (const TunedCollective& tuned : tuned_collectives) {
-    int number = 0;
-    for (const std::string_view entry : split(tuned.algorithms)) {
-      ++number;
-      known.push_back(split(entry, ":").back());
-      if (folded(known.back()) != folded(wanted)) continue;
-      options.environment[tuned.variable()] = std::to_string(number);
-      is_known = true;
-    }
-  }
-  std::ranges::sort(known);
-  known.erase(std::ranges::unique(known).begin(), known.end());
-  if (!is_known) throw unknown_name("Open MPI algorithm", wanted, known);
-  options.environment[dynamic_rules] = "1";
-}
 
 std::string setting_in(const JobShape& job, const std::string& name) {
   const auto found = job.settings.find(name);
@@ -87,7 +41,9 @@ void force_choices(JobOptions& options, const std::string& algorithm, const std:
     if (!protocol.empty() || channels > 1) {
       throw InputError("MPI has no protocols or channels to force. Drop --protocol and --channels");
     }
-    if (!algorithm.empty()) force_mpi_algorithm(options, algorithm);
+    if (algorithm.empty()) return;
+    options.forced.algorithm = algorithm;
+    options.environment.merge(mpi::settings_for(algorithm));
     return;
   }
   options.forced = {algorithm, protocol, channels};
@@ -95,7 +51,13 @@ void force_choices(JobOptions& options, const std::string& algorithm, const std:
 }
 
 void check_forced_choices(const JobOptions& options, Collective collective) {
-  nccl::check_forced(options.forced, collective);
+  if (options.backend == BackendKind::nccl) return nccl::check_forced(options.forced, collective);
+  const std::string& algorithm = options.forced.algorithm;
+  if (algorithm.empty() || !mpi::forced_algorithm(options.environment, collective).empty()) return;
+  const std::vector<std::string_view> others = mpi::forcible_algorithms(collective);
+  throw InputError("Open MPI cannot be made to run {} as {}. Drop --algorithm{}{}",
+                   name_of(collective), algorithm, others.empty() ? "" : ", or give ",
+                   fmt::join(others, ", "));
 }
 
 void check_forced_choices(const JobOptions& options, const Plan& plan) {
@@ -115,6 +77,11 @@ void check_forced_choices(const JobOptions& options, const Plan& plan) {
 }
 
 void check_settings_suit_job(const JobOptions& options, const JobShape& job, Warnings& warnings) {
+  if (!options.release.empty() &&
+      !(job.library + '.').starts_with("nccl@" + options.release + '.')) {
+    throw InputError("--library asks for NCCL {}, but the ranks run {}. Drop it, or give --nccl",
+                     printable(options.release), job.versions);
+  }
   if (job.backend != BackendKind::nccl) return;
   const auto release = static_cast<int>(to_integer(split(job.library, ".").at(1)).value_or(0));
   nccl::check_forced(options.forced, release);
@@ -145,19 +112,31 @@ bool chains_calls(const JobShape& job) {
 }
 
 std::string forced_mpi_algorithm(const JobShape& job, Collective collective) {
-  const auto setting = [&](const std::string& name) { return lower(setting_in(job, name)); };
-  const auto tuned = std::ranges::find(tuned_collectives, collective, &TunedCollective::collective);
-  if (tuned == tuned_collectives.end() || !job.versions.starts_with("Open MPI") ||
-      std::ranges::count(split("1 t true y yes enabled"), setting(dynamic_rules)) == 0) {
-    return {};
+  return job.versions.starts_with("Open MPI") ? mpi::forced_algorithm(job.settings, collective)
+                                              : "";
+}
+
+void check_settings_suit_plan(const JobShape& job, const Plan& plan, Warnings& warnings) {
+  const std::string algorithm = forced_mpi_algorithm(job, Collective::all_gather);
+  for (const PlanCall& call : plan.calls) {
+    if (!plan.transfer(call.parts.front()).is(Collective::all_gather)) continue;
+    const std::size_t ranks = call.parts.size();
+    const bool takes_bruck = algorithm == "recursive_doubling" && !std::has_single_bit(ranks);
+    if (!takes_bruck && !(algorithm == "neighbor_exchange" && ranks % 2 == 1)) continue;
+    warn_once(warnings, fmt::format("{} cannot run all_gather on {} ranks, so Open MPI takes {}",
+                                    algorithm, ranks, takes_bruck ? "bruck" : "ring"));
   }
-  const std::string chosen = setting(tuned->variable());
-  int number = 0;
-  for (const std::string_view entry : split(tuned->algorithms)) {
-    const auto names = split(entry, ":");
-    if (to_integer(chosen) == ++number || chosen == names.front()) return std::string(names.back());
-  }
-  return {};
+}
+
+std::map<std::string, std::string> settings_to_predict(const JobShape& job) {
+  if (job.backend == BackendKind::nccl) return job.settings;
+  std::map<std::string, std::string> settings = job.settings;
+  std::erase_if(settings, [&](const auto& setting) {
+    return !job.versions.starts_with("Open MPI") ||
+           !setting.first.starts_with("OMPI_MCA_coll_tuned_") ||
+           !(setting.first.ends_with("_algorithm") || setting.first.ends_with("_dynamic_rules"));
+  });
+  return settings;
 }
 
 }  // namespace collsim::replay

@@ -18,6 +18,12 @@ void check_forced_choices(const JobOptions& options, const Plan& plan);
 /// asked.
 void check_settings_suit_job(const JobOptions& options, const JobShape& job, Warnings& warnings);
 
+/// Says where Open MPI runs another algorithm in place of the forced one.
+void check_settings_suit_plan(const JobShape& job, const Plan& plan, Warnings& warnings);
+
+/// Those of the job's settings that a prediction of it must follow.
+std::map<std::string, std::string> settings_to_predict(const JobShape& job);
+
 /// Whether each GPU ran its calls one after another, whatever their streams.
 bool chains_calls(const JobShape& job);
 

@@ -115,7 +115,7 @@ void record_chaining(const Plan& plan, std::span<const int> program_of, Trace& t
       }
     }
   }
-  trace.notes.emplace_back("the replay ran each GPU's calls one after another");
+  trace.notes.emplace_back("the replay ran each rank's calls one after another");
 }
 
 struct AlikeCalls {
@@ -137,7 +137,10 @@ ReplayResult summarise_trace(const Plan& plan, const JobShape& job,
                              std::span<const std::int64_t> wrong) {
   std::vector<int> program_of;
   Trace trace = untimed_copy(plan, job, program_of);
-  if (plan.overlaps_communicators && chains_calls(job)) record_chaining(plan, program_of, trace);
+  if (job.backend == BackendKind::mpi ? plan.overlaps_calls
+                                      : plan.overlaps_communicators && chains_calls(job)) {
+    record_chaining(plan, program_of, trace);
+  }
   std::map<std::vector<int>, Spread> spreads;
   std::map<std::tuple<Collective, int, int, int, DataType, Bytes>, AlikeCalls> kinds;
   for (std::size_t c = 0; c < plan.calls.size(); ++c) {

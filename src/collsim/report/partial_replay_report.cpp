@@ -34,7 +34,7 @@ std::vector<CallsOfAKind> kinds_of_calls(const Step& step) {
     const TraceCall& call = *made.call;
     const std::tuple key(parties.group, verb_of(step.operation(call.parts.front())),
                          call.size.value_or(0), call.data_type, ranks, nodes[made.parties],
-                         made.price->is_measured);
+                         made.price->is_measured());
     CallsOfAKind& kind =
         kinds.try_emplace(key, CallsOfAKind{&made, ranks, nodes[made.parties]}).first->second;
     const std::int64_t copies = std::ssize(parties.members);
@@ -69,7 +69,7 @@ Table table_of_calls(const Step& step) {
         {step.trace->groups[step.parties[kind.first->parties].group].name,
          std::string(is_barrier ? "barrier" : name_of(call.collective)), call.size.value_or(0),
          std::string(data_type_names().name_of(call.data_type)), kind.ranks, kind.nodes, kind.count,
-         std::string(kind.first->price->is_measured ? "measured" : "predicted"),
+         std::string(kind.first->price->is_measured() ? "measured" : "predicted"),
          in_microseconds(kind.alone / kind.count), in_microseconds(kind.transit / kind.count)});
   }
   return table;
@@ -80,33 +80,36 @@ Table table_of_calls(const Step& step) {
 Report report_partial_replay(const PartialStep& partial, const replay::ReplayResult& measured,
                              const std::string& path) {
   const Step& step = partial.step;
-  Seconds on_measured{};
-  Seconds on_predicted{};
-  for (const PathSegment& segment : step.critical_path) {
-    if (segment.part != PathPart::transit) continue;
-    (step.calls[segment.call].price->is_measured ? on_measured : on_predicted) +=
-        segment.end - segment.start;
-  }
   Report report = report_replay(measured, std::nullopt, path);
   report.tables.insert(report.tables.begin(), table_of_calls(step));
-  report.text = fmt::format(
-      "A step of {} is estimated at {}: {} in calls that were measured on {}, {} in predicted "
-      "calls{}, and {} outside calls.\n\n{}\nThe profile of {} was fitted to {} on {}, with a "
-      "median "
-      "error of {}.\nWrote {}\n",
-
-      counted(step.trace->ranks, "rank"), format_duration(step.total), format_duration(on_measured),
-      measured.job.ranks, format_duration(on_predicted),
+  const std::string error = format_percent(partial.calibration.median_error);
+  const std::string parts = fmt::format(
+      "{} in calls that were measured on {}, {} in predicted calls{}, and {} outside calls",
+      format_duration(partial.measured), measured.job.ranks, format_duration(partial.predicted),
       partial.guesses_network ? ", on a network that was not measured" : "",
-      format_duration(std::max(Seconds(), step.total - on_measured - on_predicted)),
-      to_text(report.tables.front()), printable(step.topology),
-      counted(partial.calibration.points, "point"), replay_title(measured.job),
-      format_percent(partial.calibration.median_error), printable(path));
-  report.fields.insert(report.fields.end(), {{"trace_ranks", step.trace->ranks},
-                                             {"predicted_step_us", in_microseconds(step.total)},
-                                             {"measured_calls_us", in_microseconds(on_measured)},
-                                             {"predicted_calls_us", in_microseconds(on_predicted)},
-                                             {"median_error", partial.calibration.median_error}});
+      format_duration(std::max(Seconds(), step.total - partial.measured - partial.predicted)));
+  const std::string job =
+      fmt::format("{} on {}", counted(step.trace->ranks, "rank"), printable(step.topology));
+  const std::string total = format_duration(step.total);
+  const std::string answer =
+      partial.is_reliable()
+          ? fmt::format("A step of {} is estimated at {}: {}.", job, total, parts)
+          : fmt::format(
+                "A step of {} cannot be estimated: the fitted model is {} off the calls that "
+                "were measured. Check that --topology describes these nodes, and that they "
+                "are idle. The model's figure is {}: {}.",
+                job, error, total, parts);
+  report.text = fmt::format(
+      "{}\n\n{}\nThe profile was fitted to {} on {}, with a median error of {}.\nWrote {}\n",
+      answer, to_text(report.tables.front()), counted(partial.calibration.points, "point"),
+      replay_title(measured.job), error, printable(path));
+  report.fields.insert(report.fields.end(),
+                       {{"trace_ranks", step.trace->ranks},
+                        {"predicted_step_us", in_microseconds(step.total)},
+                        {"measured_calls_us", in_microseconds(partial.measured)},
+                        {"predicted_calls_us", in_microseconds(partial.predicted)},
+                        {"reliable", partial.is_reliable()},
+                        {"median_error", partial.calibration.median_error}});
   return report;
 }
 

@@ -152,6 +152,8 @@ std::vector<std::string> Coordinator::perform(const Task& task) {
     }
     // Two more heartbeats tell where the others stand, and let a death overtake its echoes.
     if (is_wrong && !verdict_time) verdict_time = time + 2 * heartbeat_period(deadline);
+    // A launcher follows its signal with SIGKILL, and the results must be saved by then.
+    if (termination_.signal() != 0) verdict_time = time;
     if (!verdict_time && std::ranges::all_of(workers_, &WorkerState::is_done)) {
       is_closed_ = is_closing;
       return answers;

@@ -25,7 +25,7 @@ void check_size_of_trace(const Trace& trace) {
   }
 }
 
-bool has_overlapping_communicators(const Plan& plan) {
+void find_overlaps(Plan& plan) {
   std::vector<std::set<int>> streams(plan.trace->ranks);
   std::vector<std::set<int>> communicators(plan.trace->ranks);
   for (const Batch& batch : plan.batches) {
@@ -33,9 +33,10 @@ bool has_overlapping_communicators(const Plan& plan) {
       streams[batch.rank].insert(batch.stream);
       communicators[batch.rank].insert(transfer.communicator);
     }
-    if (streams[batch.rank].size() > 1 && communicators[batch.rank].size() > 1) return true;
+    if (streams[batch.rank].size() < 2) continue;
+    plan.overlaps_calls = true;
+    plan.overlaps_communicators |= communicators[batch.rank].size() > 1;
   }
-  return false;
 }
 
 void check_mpi_counts(const Plan& plan) {
@@ -120,7 +121,7 @@ Plan plan_trace(Trace trace, BackendKind backend, bool is_back_to_back) {
   check_serial_run(plan);
   if (backend == BackendKind::mpi) check_mpi_counts(plan);
   lay_out_memory(plan, backend);
-  plan.overlaps_communicators = has_overlapping_communicators(plan);
+  find_overlaps(plan);
   return plan;
 }
 

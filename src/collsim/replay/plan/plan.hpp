@@ -38,7 +38,8 @@ struct Plan {
   std::vector<Bytes> memory;  ///< by rank
   /// Some call's members issue it in different steps, which one thread cannot do for several GPUs.
   bool has_split_calls = false;
-  /// Some rank communicates on several streams, and in several communicators.
+  bool overlaps_calls = false;  ///< some rank communicates on several streams
+  /// Some rank does so in several communicators.
   bool overlaps_communicators = false;
 
   const Transfer& transfer(TransferAt at) const { return batches[at.batch].transfers[at.slot]; }

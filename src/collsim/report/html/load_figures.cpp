@@ -104,6 +104,7 @@ Table load_map(const Cluster& cluster, std::span<const double> busy) {
 
 /// `amounts` is what each link carries.
 Figures figures_of_amounts(const Cluster& cluster, std::vector<double> amounts) {
+  amounts.resize(cluster.capacities().size());
   std::ranges::transform(amounts, cluster.capacities(), amounts.begin(),
                          [](double amount, double capacity) {
                            return amount > 0 ? in_microseconds(Seconds(amount / capacity)) : 0;
@@ -144,7 +145,7 @@ Figures load_figures(const System& system, std::span<const Call> calls, const Pr
   Warnings said_already;
   workload::CallPricer pricer(system, 0, profile, said_already);
   const Call& largest = *std::ranges::max_element(calls, {}, &Call::size);
-  std::vector<double> amounts(pricer.cluster().capacities().size());
+  std::vector<double> amounts(pricer.capacities().size());
   for (const std::vector<int>& ranks : split_ranks(pricer.node_of_ranks(), system.split)) {
     const workload::Placement placement = pricer.place(ranks);
     const auto price = pricer.price(placement.shape, largest);
@@ -158,7 +159,7 @@ Figures load_figures(const System& system, const Step& step, const Profile& prof
   Warnings said_already;
   workload::CallPricer pricer(system, step.trace->ranks, profile, said_already);
   std::deque<workload::Tariff> tariffs;
-  std::vector<double> amounts(pricer.cluster().capacities().size());
+  std::vector<double> amounts(pricer.capacities().size());
   for (const auto& party : workload::list_parties(*step.trace, *step.series, pricer, tariffs)) {
     for (const workload::Tariff::Use& use : party.tariff->uses)
       amounts[pricer.link_of(party.placement, use.local)] += use.amount;

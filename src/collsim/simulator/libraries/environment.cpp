@@ -42,6 +42,8 @@ Treatment treatment_under_mpi(const std::string& name, const std::string& value,
       (name == "OMPI_MCA_BTL" && asks_only_for("self tcp vader sm")) ||
       (name == "OMPI_MCA_COLL" && value.starts_with('^') && !contains(value, "tuned")) ||
       (name.starts_with("OMPI_MCA_COLL_TUNED_") && !options.algorithm.empty());
+  if (name.starts_with("OMPI_MCA_COLL_TUNED_") && name.ends_with("_ALGORITHM"))
+    return Treatment::simulated;
   return is_as_modelled || has_any_of(name,
                                       "_IF_ _ORTE_ _PLM_ _RMAPS_ _OOB_ _VERBOSE _ALLOW_RUN "
                                       "_YIELD _DYNAMIC_RULES")

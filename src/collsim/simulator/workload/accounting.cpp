@@ -121,8 +121,7 @@ std::vector<PathSegment> critical_path_of(const Step& step) {
 
 std::vector<BusyLink> busiest_links_of(std::span<const Party> parties, const CallPricer& pricer) {
   constexpr std::size_t most_listed = 5;
-  const Cluster& cluster = pricer.cluster();
-  std::vector<double> amounts(cluster.capacities().size());
+  std::vector<double> amounts(pricer.capacities().size());
   for (const Party& party : parties) {
     for (const Tariff::Use& use : party.tariff->uses)
       amounts[pricer.link_of(party.placement, use.local)] += use.amount;
@@ -131,7 +130,7 @@ std::vector<BusyLink> busiest_links_of(std::span<const Party> parties, const Cal
   for (LinkId link = 0; link < std::ssize(amounts); ++link) {
     if (amounts[link] == 0) continue;
     order.emplace_back(
-        -std::chrono::round<Ticks>(Seconds(amounts[link] / cluster.capacities()[link])), link);
+        -std::chrono::round<Ticks>(Seconds(amounts[link] / pricer.capacities()[link])), link);
   }
   std::ranges::sort(order);
   // Of equally busy links, such as a ring's, the first stands for all.
@@ -144,7 +143,7 @@ std::vector<BusyLink> busiest_links_of(std::span<const Party> parties, const Cal
     }
     if (busiest.size() == most_listed) break;
     // A cable's busier direction speaks for it.
-    std::string name = cluster.name_of(link);
+    std::string name = pricer.name_of(link);
     if (std::ranges::count(busiest, name, &BusyLink::name) == 0)
       busiest.push_back({std::move(name), busy});
   }

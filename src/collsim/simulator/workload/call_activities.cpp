@@ -25,8 +25,10 @@ CallActivities::Work CallActivities::work_of(const CallPrice& price, std::size_t
   for (const auto& [local, amount] : price.loads) {
     const LinkId link = now.pricer.link_of(placement, local);
     amounts[folding_.class_of_link[epoch][link]] += amount;
-    // Sharing by the busiest link's bytes gives equal collectives equal parts of it.
-    work.work = std::max(work.work, amount);
+    // Sharing by the busiest link's bytes gives equal collectives equal parts of it. A core counts
+    // seconds, and its nanosecond weighs as a byte.
+    work.work =
+        std::max(work.work, link < std::ssize(cluster.capacities()) ? amount : amount * 1e9);
     if (!now.neighbours.empty() && link < cluster.first_fabric_link() &&
         cluster.kind_of(link) == LinkKind::network) {
       work.nic_bytes = std::max(work.nic_bytes, amount);

@@ -17,13 +17,14 @@ int thread_blocks_of(const Plan& plan) {
 }
 
 /// A call that was faster than predicted also kept its links busy for less.
-void take_measured_time(Seconds time, CallPrice& price) {
+void take_measured_time(Measurement measurement, CallPrice& price) {
+  const Seconds time = measurement.time * measurement.slowdown;
   const double scale = std::min(1.0, time / price.time);
   price.time = time;
   price.startup *= scale;
   price.link_time *= scale;
   for (Demand& load : price.loads) load.amount *= scale;
-  price.is_measured = true;
+  price.measured = measurement.time;
 }
 
 }  // namespace
@@ -33,6 +34,7 @@ CallPricer::CallPricer(const System& system, int ranks, const Profile& profile, 
       resources_(cluster_),
       job_(gpus_of(system, cluster_)),
       options_(library_of(system)),
+      shares_cores_(folded(options_.name()) == "mpi"),
       launch_(system.launch),
       detail_(system.detail),
       profile_(profile),
@@ -83,6 +85,12 @@ Placement CallPricer::place(const std::vector<int>& ranks) {
     const int range = range_at(island.first_link, island.graph->edges().size());
     if (range == std::ssize(islands)) islands.push_back(&island);
     key.insert(key.end(), {gpus.back() - island.first_gpu, island_kinds_[index], range});
+  }
+  for (const Island* island : shares_cores_ ? islands : std::vector<const Island*>()) {
+    const ResourceId first = resources_.blocks_of(island->first_gpu);
+    range_at(first, resources_.blocks_of(island->first_gpu +
+                                         static_cast<int>(island->graph->gpus().size())) -
+                        first);
   }
   if (islands.size() == 1) islands.clear();
   const Network& network = cluster_.network();
@@ -192,14 +200,14 @@ std::shared_ptr<const CallPrice> CallPricer::price(int shape_number, const Call&
                   .protocol = alone.protocol,
                   .channels = alone.channels,
                   .thread_blocks = thread_blocks_of(planned.plans.front())};
-  // Each communicator has thread blocks and a proxy thread of its own: only links are shared.
   for (std::size_t range = 0; range < shape.first_links.size(); ++range) {
     for (ResourceId local = shape.first_locals[range]; local < shape.first_locals[range + 1];
          ++local) {
       const LinkId link = shape.first_links[range] + local - shape.first_locals[range];
       if (loads.amount(link) == 0) continue;
       price.loads.push_back({local, loads.amount(link)});
-      price.link_time = std::max(price.link_time, loads.busy_time(link));
+      if (link < std::ssize(cluster_.capacities()))
+        price.link_time = std::max(price.link_time, loads.busy_time(link));
     }
   }
   if (measured_time_) {

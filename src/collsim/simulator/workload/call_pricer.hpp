@@ -21,6 +21,12 @@ class CallPricer {
   CallPricer(const System& system, int ranks, const Profile& profile, Warnings& warnings);
 
   const Cluster& cluster() const { return cluster_; }
+  /// Of what calls contend for. On a GPU each communicator has thread blocks and a proxy thread of
+  /// its own, so that is the links alone. An MPI rank's calls also share its core.
+  const std::vector<double>& capacities() const {
+    return shares_cores_ ? resources_.capacities() : cluster_.capacities();
+  }
+  std::string name_of(ResourceId resource) const { return resources_.name_of(resource); }
   const std::string& library() const { return options_.library; }
   const std::vector<int>& node_of_ranks() const { return job_.nodes; }
   int multiprocessors_of(int rank) const;
@@ -61,6 +67,7 @@ class CallPricer {
   Resources resources_;
   JobGpus job_;
   LibraryOptions options_;
+  bool shares_cores_;
   Launch launch_;
   Detail detail_;
   ProfileView profile_;

@@ -18,7 +18,7 @@ void add_links(const Epoch& epoch, int first_party, ColouredGraph& graph) {
     ++vertex;
   }
   const Colour of_epoch = hash_of(link_vertex, first_link);
-  for (const double capacity : epoch.pricer.cluster().capacities())
+  for (const double capacity : epoch.pricer.capacities())
     graph.vertices.push_back(hash_of(of_epoch, colour_of(capacity)));
   for (Colour job = 0; const FabricUse& neighbour : epoch.neighbours) {
     for (const auto& [link, amount] : neighbour.loads) {
@@ -84,7 +84,7 @@ Folding fold(const std::deque<Epoch>& epochs, bool folds, Step& step) {
     ++p;
   }
   for (const Epoch& epoch : epochs) {
-    const std::vector<double>& capacities = epoch.pricer.cluster().capacities();
+    const std::vector<double>& capacities = epoch.pricer.capacities();
     std::vector<int>& class_of_link = folding.class_of_link.emplace_back(capacities.size(), -1);
     const auto add_link = [&](LinkId link) {
       if (class_of_link[link] >= 0) return;

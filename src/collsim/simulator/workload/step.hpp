@@ -17,9 +17,13 @@ struct CallPrice {
   std::string algorithm;
   std::string protocol;
   int channels = 0;
-  int thread_blocks = 0;  ///< on each member's GPU, from its arrival to the end
-  bool is_measured = false;
+  int thread_blocks = 0;      ///< on each member's GPU, from its arrival to the end
+  Seconds measured{};         ///< what such a call took on hardware, if that is known
   std::vector<Demand> loads;  ///< on the links that its ranks can reach, in their own numbering
+
+  bool is_measured() const {
+    return measured > Seconds() && abs(time - measured) < 0.02 * measured;
+  }
 };
 
 struct OperationTimes {
@@ -107,9 +111,13 @@ struct Step {
   }
 };
 
-/// A call's time alone on some ranks, where that is known better than by its prediction.
+/// What a call took alone on hardware, and how much longer it takes where it now lies.
+struct Measurement {
+  Seconds time;
+  double slowdown = 1;
+};
 using MeasuredTime =
-    std::function<std::optional<Seconds>(const Call&, const Communicator&, Seconds predicted)>;
+    std::function<std::optional<Measurement>(const Call&, const Communicator&, Seconds predicted)>;
 
 struct StepOptions {
   /// Whether calls take their recorded transit, where they have one.

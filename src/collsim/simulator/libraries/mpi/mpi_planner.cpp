@@ -1,5 +1,6 @@
 #include "collsim/simulator/libraries/mpi/mpi_planner.hpp"
 
+#include "collsim/core/mpi_choices.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/mpi/schedules.hpp"
 #include "collsim/simulator/libraries/mpi/selection.hpp"
@@ -15,7 +16,8 @@ class MpiPlanner : public Planner {
   MpiPlanner(const Communicator& communicator, const LibraryOptions& options)
       : ranks_(communicator.ranks()),
         protocol_(communicator.site_count() > 1 ? "tcp" : "shm"),
-        routes_(routes_for(communicator, from_host_memory)) {
+        routes_(routes_for(communicator, from_host_memory)),
+        settings_(options.settings) {
     if (!options.algorithm.empty()) forced_ = algorithm_names().parse(options.algorithm);
     if (!options.protocol.empty() && folded(options.protocol) != protocol_) {
       throw InputError(
@@ -29,7 +31,9 @@ class MpiPlanner : public Planner {
   }
 
   Plan plan(const Call& call) const override {
-    Selection selection = select(call, ranks_, forced_);
+    const std::string set = forced_algorithm(settings_, call.collective);
+    Selection selection =
+        forced_ || set.empty() ? select(call, ranks_, forced_) : select_as_set(call, ranks_, set);
     Plan plan = plan_with(call, selection.algorithm);
     plan.reason = std::move(selection.reason);
     return plan;
@@ -55,6 +59,7 @@ class MpiPlanner : public Planner {
   int ranks_;
   std::string protocol_;
   std::vector<NodeRoutes> routes_;
+  Settings settings_;
   std::optional<Algorithm> forced_;
 };
 

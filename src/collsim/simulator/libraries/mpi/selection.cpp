@@ -16,8 +16,8 @@ std::string_view name(Algorithm algorithm) {
   return algorithm_names().name_of(algorithm);
 }
 
-/// What runs in place of a pick, with the words that say why. Nothing if the pick itself runs.
-std::optional<Selection> replacement(Algorithm pick, const Call& call, int ranks) {
+/// What Open MPI runs in place of a pick, with the words that say why.
+std::optional<Selection> fallback(Algorithm pick, const Call& call, int ranks) {
   const bool sums = call.collective == Collective::all_reduce;
   const Bytes elements = divide_up(call.size, size_of(call.data_type));
   if (sums && (pick == ring || pick == segmented_ring) && elements < ranks) {
@@ -26,10 +26,17 @@ std::optional<Selection> replacement(Algorithm pick, const Call& call, int ranks
   if (sums && pick == rabenseifner && elements < std::bit_floor(static_cast<unsigned>(ranks))) {
     return {{linear, "has too few elements to halve, and falls back to"}};
   }
-  if (std::ranges::count(possible(call, ranks), pick) > 0) return std::nullopt;
-  if (pick == recursive_doubling && call.collective == Collective::all_gather) {
+  if (pick == recursive_doubling && call.collective == Collective::all_gather &&
+      !std::has_single_bit(static_cast<unsigned>(ranks))) {
     return {{bruck, "needs a power of two of ranks, and falls back to"}};
   }
+  return std::nullopt;
+}
+
+/// What is simulated in place of a pick. Nothing if the pick itself is.
+std::optional<Selection> replacement(Algorithm pick, const Call& call, int ranks) {
+  if (auto other = fallback(pick, call, ranks)) return other;
+  if (std::ranges::count(possible(call, ranks), pick) > 0) return std::nullopt;
   Algorithm nearest = binomial;
   if (pick == segmented_ring || pick == neighbor_exchange) nearest = ring;
   if (pick == recursive_doubling) nearest = recursive_halving;
@@ -76,6 +83,20 @@ std::vector<Algorithm> possible(const Call& call, int ranks) {
     default:
       return {linear};
   }
+}
+
+Selection select_as_set(const Call& call, int ranks, std::string_view algorithm) {
+  // Only even all-to-alls obey the setting.
+  if (call.pair_sizes) return select(call, ranks, std::nullopt);
+  const std::optional<Algorithm> set = algorithm_names().find(algorithm);
+  const std::string reason = fmt::format("Open MPI's settings force {}", algorithm);
+  if (const auto other = set ? fallback(*set, call, ranks) : std::nullopt) {
+    return {other->algorithm,
+            fmt::format("{}, which {} {}", reason, other->reason, name(other->algorithm))};
+  }
+  if (set && std::ranges::count(possible(call, ranks), *set) > 0) return {*set, reason};
+  throw InputError("{} on {}, which is not modelled. Force another algorithm, or none", reason,
+                   name_of(call.collective));
 }
 
 Selection select(const Call& call, int ranks, std::optional<Algorithm> forced) {

@@ -110,7 +110,7 @@ class NcclPlanner : public Planner {
 void check_maker(const Communicator& communicator, std::string_view library, bool wants_amd) {
   const Device& gpu = communicator.gpu_of(0);
   if (gpu.model.starts_with("ascend") || (wants_amd && compute_capability(gpu) > 0)) {
-    throw InputError("{} does not run on {}. Drop --library, or choose another topology", library,
+    throw InputError("{} does not run on {}. Choose another library or topology", library,
                      quote(gpu.model));
   }
 }
