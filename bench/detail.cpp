@@ -60,6 +60,8 @@ class Survey {
     for (const char* algorithm : {"ring", "tree", "direct", "pat", "nvls", "nvls_tree",
                                   "collnet_chain", "collnet_direct"}) {
       for (const char* protocol : {"ll", "ll128", "simple"}) {
+        // Only these have LL and LL128.
+        if (!contains("ring tree direct", algorithm) && !contains("simple", protocol)) continue;
         system.library.algorithm = algorithm;
         system.library.protocol = protocol;
         add(system, place);

@@ -1,8 +1,10 @@
 // Replays a trace of 16 ranks on the four hosts of shaped_hosts.sh, and then each call that was
-// measured there by itself. Exits 1 if the two differ by over 15%.
+// measured there as a trace of its own. Exits 1 if the two differ by over 15%. A sweep's time
+// stands beside them, which is that of calls that follow each other closely.
 
 #include <cmath>
 
+#include "collsim/core/files.hpp"
 #include "shaped_network.hpp"
 
 int main() try {
@@ -20,21 +22,31 @@ int main() try {
       fmt::format("{} --trace tests/replay/sixteen_ranks.json --topology bench/shaped-hosts.json",
                   replay));
   fmt::print(
-      "| Call | Size | Ranks | In the partial replay, ms | Alone, ms | Difference "
-      "|\n|---|--:|--:|--:|--:|--:|\n");
+      "| Call | Size | Ranks | In the partial replay, ms | Alone, ms | Difference | In a sweep, ms "
+      "|\n|---|--:|--:|--:|--:|--:|--:|\n");
   double worst = 0;
   for (const nlohmann::json& call : partial["calls"]) {
     if (call["source"] != "measured") continue;
     const std::string collective = call["collective"];
     const collsim::Bytes size = call["size_bytes"];
     const double measured = call["alone_us"];
-    const double direct =
-        json_with(call["ranks"], fmt::format("{} --collective {} --size {}", replay, collective,
-                                             size))["points"][0]["measured_us"];
+    const int ranks = call["ranks"];
+    const nlohmann::json operation{{"op", collective}, {"size", size}};
+    const nlohmann::json program{{"ranks", "all"}, {"operations", {operation}}};
+    collsim::write_file(
+        std::string(std::getenv("RESULTS")) + "/call.json",
+        nlohmann::json{
+            {"format", "collsim-trace"}, {"version", 1}, {"ranks", ranks}, {"programs", {program}}}
+            .dump());
+    const auto time_of = [&](const std::string& work) -> double {
+      return json_with(ranks, fmt::format("{} {}", replay, work))["points"][0]["measured_us"];
+    };
+    const double direct = time_of(R"(--trace "$RESULTS/call.json")");
+    const double swept = time_of(fmt::format("--collective {} --size {}", collective, size));
     worst = std::max(worst, std::abs(measured / direct - 1));
-    fmt::print("| {} | {} | {} | {:.1f} | {:.1f} | {:+.1f}% |\n", collective,
-               collsim::format_size(size), call["ranks"].get<int>(), measured / 1000, direct / 1000,
-               100 * (measured / direct - 1));
+    fmt::print("| {} | {} | {} | {:.1f} | {:.1f} | {:+.1f}% | {:.1f} |\n", collective,
+               collsim::format_size(size), ranks, measured / 1000, direct / 1000,
+               100 * (measured / direct - 1), swept / 1000);
   }
   const double whole =
       json_with(16, fmt::format("{} --trace tests/replay/sixteen_ranks.json", replay))["step_us"];
