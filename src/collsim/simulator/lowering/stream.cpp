@@ -8,15 +8,24 @@
 namespace collsim {
 namespace {
 
-/// Sharing sets the times, and the times set the overlaps by which links are shared.
+/// Sharing sets the times, and the times set the overlaps by which links are shared. That has
+/// converged when no share changes, or when the call's time, which `set_times` returns, no longer
+/// does: among millions of stages, some far from the critical path swing for hundreds of rounds.
 template <typename SetTimes>
 void share_in_rounds(Traffic& traffic, SetTimes set_times) {
   constexpr int most_rounds = 5000;
+  constexpr int steady_rounds = 10;
+  constexpr double tolerance = 1e-4;
   Progress progress("Sharing links");
-  for (int round = 0; traffic.overlaps.share(); ++round) {
+  Seconds steady{};
+  for (int round = 0, since = 0; round - since <= steady_rounds && traffic.overlaps.share();
+       ++round) {
     if (round == most_rounds)
       throw InputError("this call's shares of its links do not settle. Give --detail chunk");
-    set_times();
+    if (const Seconds time = set_times(); abs(time - steady) > tolerance * time) {
+      steady = time;
+      since = round;
+    }
     progress.advance();
   }
 }
@@ -61,6 +70,7 @@ std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> s
   for (const auto& stream : streams) durations.push_back(stream->duration(traffic));
   share_in_rounds(traffic, [&] {
     for (const std::size_t i : staged) durations[i] = streams[i]->duration(traffic);
+    return std::ranges::max(durations);
   });
 
   std::vector<ActivityId> activities;
@@ -80,7 +90,7 @@ ActivityId lower_lone_stream(Stream& stream, Engine& engine, Loads& loads) {
   Traffic traffic{loads, Overlaps(loads), true};
   stream.add_to(traffic);
   Seconds time = stream.duration(traffic);
-  share_in_rounds(traffic, [&] { time = stream.duration(traffic); });
+  share_in_rounds(traffic, [&] { return time = stream.duration(traffic); });
   for (const ResourceId id : loads.used()) time = std::max(time, loads.busy_time(id));
   return engine.add({.shortest = time});
 }
