@@ -31,10 +31,25 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/toolkits.cmake)
 include(cmake/library.cmake)
-include(cmake/layers.cmake)
 include(cmake/embed.cmake)
 include(cmake/page.cmake)
-add_subdirectory(src/collsim)
+
+# A module can include only those that it links, which all come before it.
+set(collsim_modules core topology traces workloads simulator replay measurements calibration
+                    diagnosis studies report)
+foreach(module IN LISTS collsim_modules ITEMS cli)
+  add_subdirectory(${module})
+endforeach()
+if(COLLSIM_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+
+# Little of the tests' time goes into these, and optimising sanitized code takes long.
+if(CMAKE_BUILD_TYPE STREQUAL "Sanitize" AND NOT COLLSIM_FUZZ)
+  foreach(module traces replay studies report cli)
+    target_compile_options(collsim_${module} PRIVATE -O0)
+  endforeach()
+endif()
 
 if(COLLSIM_BUILD_TESTS)
   enable_testing()

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "collsim/calibration/calibrate.hpp"
-#include "collsim/calibration/diagnose.hpp"
 #include "collsim/core/statistics.hpp"
+#include "collsim/diagnosis/diagnose.hpp"
 #include "data_sets.hpp"
 
 namespace collsim::bench {

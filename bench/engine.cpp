@@ -1,6 +1,6 @@
 // The engine's parts under Google Benchmark, whose flags it takes.
 
-#include "collsim/simulator/engine/engine.hpp"
+#include "engine/engine.hpp"
 
 #include <random>
 

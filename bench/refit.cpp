@@ -7,7 +7,7 @@ int main(int argc, char** argv) try {
   const auto sets = bench::load_healthy_sets();
   Profile profile = fit_across_sites(bench::sites_of(sets));
   profile.name = "shipped";
-  const std::string path = argc > 1 ? argv[1] : "profiles/shipped.json";
+  const std::string path = argc > 1 ? argv[1] : "simulator/profiles/shipped.json";
   write_file(path, write_profile(profile));
   fmt::print("Fitted {} sets, and wrote {}\n", sets.size(), path);
 } catch (const std::exception& error) {

@@ -15,7 +15,7 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/topology/load.hpp"
-#include "collsim/traces/generate/transformer_step.hpp"
+#include "collsim/workloads/transformer_step.hpp"
 
 namespace collsim {
 namespace {

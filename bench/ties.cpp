@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "collsim/studies/margin.hpp"
 #include "data_sets.hpp"
+#include "margin.hpp"
 
 namespace collsim::bench {
 namespace {

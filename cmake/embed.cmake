@@ -1,6 +1,6 @@
-# Compiles the JSON files of a top-level folder into `target`, as collsim::embedded_<folder>().
+# Compiles the JSON files of a folder of this module into `target`, as collsim::embedded_<folder>().
 function(collsim_embed target folder)
-  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.json)
+  file(GLOB files CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/*.json)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   set(entries "")
   foreach(file IN LISTS files)

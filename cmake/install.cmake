@@ -5,7 +5,9 @@ include(CMakePackageConfigHelpers)
 # Libraries outside the system's folders, such as a conda environment's, must still be found.
 set_target_properties(collsim PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS collsim DESTINATION bin COMPONENT runtime)
-install(DIRECTORY examples schemas DESTINATION share/collsim COMPONENT runtime)
+install(DIRECTORY examples DESTINATION share/collsim COMPONENT runtime)
+install(FILES topology/topology.schema.json simulator/profile.schema.json traces/trace.schema.json
+        DESTINATION share/collsim/schemas COMPONENT runtime)
 install(DIRECTORY docs DESTINATION share/doc/collsim COMPONENT runtime)
 install(FILES README.md LICENSE DESTINATION share/doc/collsim COMPONENT runtime)
 
@@ -28,13 +30,11 @@ add_library(collsim::collsim ALIAS collsim_all)
 set_target_properties(collsim_all PROPERTIES EXPORT_NAME collsim)
 target_link_libraries(collsim_all INTERFACE collsim::report)
 
-set(folders core topology traces simulator replay calibration studies report)
-list(TRANSFORM folders PREPEND collsim_ OUTPUT_VARIABLE libraries)
+list(TRANSFORM collsim_modules PREPEND collsim_ OUTPUT_VARIABLE libraries)
 install(TARGETS collsim_all collsim_replay_protocol ${libraries} EXPORT collsim
         ARCHIVE DESTINATION lib COMPONENT development INCLUDES DESTINATION include)
-list(TRANSFORM folders PREPEND src/collsim/)
-install(DIRECTORY ${folders} DESTINATION include/collsim COMPONENT development
-        FILES_MATCHING PATTERN *.hpp)
+list(TRANSFORM collsim_modules APPEND /include/ OUTPUT_VARIABLE folders)
+install(DIRECTORY ${folders} DESTINATION include COMPONENT development)
 install(EXPORT collsim NAMESPACE collsim:: FILE collsim-targets.cmake
         DESTINATION lib/cmake/collsim COMPONENT development)
 write_basic_package_version_file(collsim-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -10,21 +10,37 @@ function(collsim_unite target)
   endforeach()
 endfunction()
 
-# Makes the library collsim::<name> from these sources.
-function(collsim_add_library name)
-  add_library(collsim_${name} STATIC ${ARGN})
-  add_library(collsim::${name} ALIAS collsim_${name})
-  set_target_properties(collsim_${name} PROPERTIES EXPORT_NAME ${name})
-  target_compile_features(collsim_${name} PUBLIC cxx_std_20)
-  target_include_directories(collsim_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+# Makes the library collsim::NAME of the module in this folder. Those who link it see `include`,
+# and it alone sees `src`. It has every source below `src`, or those directly in some FOLDERS.
+# HOT marks the code that a command's time goes into. The rest builds twice as fast with less
+# optimisation.
+function(collsim_library name)
+  cmake_parse_arguments(ARG "HOT" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
+  set(src ${CMAKE_CURRENT_SOURCE_DIR}/src)
+  if(ARG_FOLDERS)
+    list(TRANSFORM ARG_FOLDERS REPLACE "^.+$" "${src}/\\0/*.cpp")
+    file(GLOB sources CONFIGURE_DEPENDS ${ARG_FOLDERS})
+  else()
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${src}/*.cpp)
+  endif()
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  set(target collsim_${name})
+  add_library(${target} STATIC ${sources})
+  add_library(collsim::${name} ALIAS ${target})
+  collsim_unite(${target} ${sources})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                             PRIVATE ${src})
+  target_link_libraries(${target} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+  if(NOT ARG_HOT)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
 endfunction()
 
-# The same, from every source below the folder of that name.
-function(collsim_library folder)
-  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  collsim_add_library(${folder} ${sources})
-  collsim_unite(collsim_${folder} ${sources})
-  target_link_libraries(collsim_${folder} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+# Lets a test, benchmark or fuzzer include the private headers of some modules.
+function(collsim_sees_into target)
+  foreach(module IN LISTS ARGN)
+    target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/${module}/src)
+  endforeach()
 endfunction()

@@ -31,7 +31,7 @@ function(collsim_embed_page target folder)
   endforeach()
   set(source ${CMAKE_CURRENT_BINARY_DIR}/embedded_page.cpp)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
-#include "collsim/report/html/assets.hpp"
+#include "html/assets.hpp"
 
 using namespace std::string_view_literals;
 

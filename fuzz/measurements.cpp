@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "collsim/calibration/read_measurements.hpp"
+#include "collsim/measurements/read_measurements.hpp"
 #include "collsim/simulator/profile/profile.hpp"
 #include "harness.hpp"
 

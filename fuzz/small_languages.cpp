@@ -6,21 +6,21 @@
 
 #include <unistd.h>
 
-#include "collsim/calibration/diff.hpp"
 #include "collsim/calibration/setup.hpp"
 #include "collsim/core/text.hpp"
-#include "collsim/replay/protocol/handshake.hpp"
+#include "collsim/diagnosis/diff.hpp"
 #include "collsim/replay/protocol/invitation.hpp"
-#include "collsim/simulator/libraries/msccl/read_program.hpp"
-#include "collsim/simulator/pair_sizes.hpp"
+#include "collsim/simulator/schedule/pair_sizes.hpp"
 #include "collsim/studies/axis.hpp"
-#include "collsim/studies/journal.hpp"
 #include "collsim/studies/shard.hpp"
-#include "collsim/topology/importers/host_list.hpp"
 #include "collsim/topology/load.hpp"
-#include "collsim/traces/generate/model.hpp"
 #include "collsim/traces/rank_ranges.hpp"
+#include "collsim/workloads/model.hpp"
 #include "harness.hpp"
+#include "importers/host_list.hpp"
+#include "journal.hpp"
+#include "libraries/msccl/read_program.hpp"
+#include "protocol/handshake.hpp"
 
 namespace collsim::fuzz {
 namespace {

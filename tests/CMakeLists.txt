@@ -10,6 +10,7 @@ function(collsim_tests folder)
   add_executable(${folder}_tests ${sources})
   collsim_unite(${folder}_tests ${sources})
   target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  collsim_sees_into(${folder}_tests ${folder})
   target_link_libraries(${folder}_tests PRIVATE collsim::${folder} GTest::gmock_main rapidcheck)
   target_compile_definitions(${folder}_tests PRIVATE COLLSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # The time goes into the libraries; optimising the tests' own code only slows the build.
@@ -19,9 +20,14 @@ function(collsim_tests folder)
 endfunction()
 
 include(GoogleTest)
-foreach(folder core topology traces simulator calibration studies report cli)
+foreach(folder core topology traces workloads simulator measurements calibration diagnosis studies
+               report cli)
   collsim_tests(${folder})
 endforeach()
+target_link_libraries(simulator_tests PRIVATE collsim::workloads)
+target_link_libraries(calibration_tests PRIVATE collsim::workloads)
+target_link_libraries(studies_tests PRIVATE collsim::workloads)
+target_link_libraries(traces_tests PRIVATE collsim::workloads)
 add_subdirectory(replay)
 add_subdirectory(capture)
 

@@ -1,4 +1,4 @@
-#include "collsim/calibration/fit/design.hpp"
+#include "fit/design.hpp"
 
 #include "support.hpp"
 

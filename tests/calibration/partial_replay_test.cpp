@@ -2,8 +2,8 @@
 
 #include "collsim/calibration/trace_setup.hpp"
 #include "collsim/topology/load.hpp"
-#include "collsim/traces/generate/transformer_step.hpp"
 #include "collsim/traces/validate.hpp"
+#include "collsim/workloads/transformer_step.hpp"
 #include "support.hpp"
 
 namespace collsim {
@@ -27,7 +27,7 @@ class SmallJob : public testing::Test {
       for (const CallPart part : call.parts)
         sample.programs[part.program].operations[part.operation].duration = made.transit;
       if (call.kind == OperationKind::barrier) continue;
-      const std::vector<int>& members = step.parties[made.parties].members.front();
+      const std::vector<int>& members = step.comms[made.comms].members.front();
       const auto [nodes, width] = job.spread(members);
       result.points.push_back({call.collective, *call.size, call.data_type, 0,
                                static_cast<int>(members.size()), nodes, width});
@@ -54,7 +54,7 @@ class SmallJob : public testing::Test {
 TEST_F(SmallJob, MeasuresTheGroupsThatFitAndPredictsTheRestFromThem) {
   const Step step = estimate(setup).step;
   for (const StepCall& made : step.calls)
-    EXPECT_EQ(made.price->is_measured(), step.parties[made.parties].members.front().size() <= 8);
+    EXPECT_EQ(made.price->is_measured(), step.comms[made.comms].members.front().size() <= 8);
   const Seconds truth = simulate_step(trace, setup, site, {}, warnings).total;
   EXPECT_NEAR(step.total / truth, 1, 0.03);
   EXPECT_LT(simulate_step(trace, setup, shipped_profile(), {}, warnings).total / truth, 0.95);

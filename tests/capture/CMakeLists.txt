@@ -1,7 +1,9 @@
+include_directories(${PROJECT_SOURCE_DIR}/replay/src)
+
 set(sources capture_test.cpp mpi_capture_test.cpp nccl_capture_test.cpp reading_test.cpp)
 add_executable(capture_tests ${sources})
 target_include_directories(capture_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(capture_tests PRIVATE collsim::capture GTest::gmock_main)
+target_link_libraries(capture_tests PRIVATE collsim::replay GTest::gmock_main)
 target_compile_definitions(capture_tests PRIVATE COLLSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                            COLLSIM_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_compile_options(capture_tests PRIVATE -O0)

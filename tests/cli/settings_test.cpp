@@ -41,7 +41,7 @@ TEST_F(Settings, ANameThatNothingKnowsIsRefused) {
 }
 
 TEST_F(Settings, StoredFilesWithSuchNamesStillOpen) {
-  std::string text = read_text_file(source_path("presets/dgx-h100.json")).text;
+  std::string text = read_text_file(source_path("topology/presets/dgx-h100.json")).text;
   const std::size_t model = text.find("sm90");
   write_file("product.json", std::string(text).replace(model, 4, "H100"));
   write_file("unknown.json", std::string(text).replace(model, 4, "banana"));

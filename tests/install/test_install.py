@@ -30,12 +30,3 @@ def test_the_debian_package_runs_its_own_example(shell, build):
     shell("dpkg-deb --extract collsim_*.deb root")
     installed = shell(f"root/usr/bin/collsim {COMPARE.format('root/usr/share/collsim')}")
     assert len(installed.stdout.splitlines()) == 1 + 28
-
-
-def test_a_folder_may_not_include_a_higher_one(shell, source):
-    check = f"cmake -DFOLDER=$PWD/folder '-DALLOWED=core|traces' -P {source}/cmake/layers.cmake"
-    Path("folder").mkdir()
-    Path("folder/fine.cpp").write_text('#include "collsim/core/text.hpp"\n')
-    shell(check)
-    Path("folder/leaning.hpp").write_text('#include "collsim/simulator/range.hpp"\n')
-    assert "leaning.hpp" in shell(check, 1).stderr

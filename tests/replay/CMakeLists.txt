@@ -1,3 +1,5 @@
+include_directories(${PROJECT_SOURCE_DIR}/replay/src)
+
 add_executable(replay_tests plan_test.cpp result_test.cpp joining_test.cpp mpi_test.cpp nccl_test.cpp)
 set_target_properties(replay_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(replay_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
@@ -11,7 +13,7 @@ gtest_discover_tests(replay_tests PROPERTIES TIMEOUT 120 DISCOVERY_TIMEOUT 60)
 
 # A backend's own code, linked with a test's in place of its library's or in front of it.
 function(collsim_replay_double name)
-  add_executable(replay_${name}_double ${PROJECT_SOURCE_DIR}/src/collsim/replay/worker/main.cpp ${ARGN})
+  add_executable(replay_${name}_double ${PROJECT_SOURCE_DIR}/replay/src/worker/main.cpp ${ARGN})
   set_target_properties(replay_${name}_double PROPERTIES OUTPUT_NAME collsim-replay-${name}
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/doubles)
   target_link_libraries(replay_${name}_double PRIVATE collsim::replay_${name})

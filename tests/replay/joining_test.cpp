@@ -2,9 +2,9 @@
 
 #include <future>
 
-#include "collsim/replay/control/listener.hpp"
-#include "collsim/replay/protocol/handshake.hpp"
-#include "collsim/replay/protocol/wire.hpp"
+#include "control/listener.hpp"
+#include "protocol/handshake.hpp"
+#include "protocol/wire.hpp"
 #include "replaying.hpp"
 
 namespace collsim::replay {

@@ -1,8 +1,8 @@
-#include "collsim/calibration/read_measurements.hpp"
 #include "collsim/core/json_reader.hpp"
-#include "collsim/replay/trace_summary.hpp"
+#include "collsim/measurements/read_measurements.hpp"
 #include "collsim/traces/read_trace.hpp"
 #include "replaying.hpp"
+#include "trace_summary.hpp"
 
 namespace collsim::replay {
 namespace {

@@ -1,6 +1,6 @@
 #include "collsim/report/report.hpp"
 
-#include "collsim/report/curve.hpp"
+#include "curve.hpp"
 #include "support.hpp"
 
 namespace collsim {

@@ -19,8 +19,8 @@ RESULTS = {
     ],
 }
 SHIPPED = {
-    "topology": ["presets/*.json", "examples/cpu-cluster.json", "tests/topology/version1.json"],
-    "profile": ["profiles/*.json", "tests/simulator/profile_version1.json"],
+    "topology": ["topology/presets/*.json", "examples/cpu-cluster.json", "tests/topology/version1.json"],
+    "profile": ["simulator/profiles/*.json", "tests/simulator/profile_version1.json"],
     "trace": ["examples/two-stage-step.json", "tests/traces/version1.json"],
 }
 READERS = {
@@ -42,7 +42,7 @@ def kind(request):
 
 @pytest.fixture
 def validator(kind, source):
-    schema = json.loads((source / "schemas" / f"{kind}.schema.json").read_text())
+    schema = json.loads(next(source.glob(f"*/{kind}.schema.json")).read_text())
     jsonschema.Draft202012Validator.check_schema(schema)
     return jsonschema.Draft202012Validator(schema)
 

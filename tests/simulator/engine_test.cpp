@@ -1,4 +1,4 @@
-#include "collsim/simulator/engine/engine.hpp"
+#include "engine/engine.hpp"
 
 #include "dice.hpp"
 #include "support.hpp"

@@ -1,7 +1,7 @@
 #include <numeric>
 
-#include "collsim/simulator/workload/step.hpp"
-#include "collsim/traces/generate/transformer_step.hpp"
+#include "collsim/simulator/step/step.hpp"
+#include "collsim/workloads/transformer_step.hpp"
 #include "dice.hpp"
 #include "simulator/systems.hpp"
 
@@ -308,8 +308,7 @@ TEST(Fabrics, EachPairInAStepTakesWhatItWouldAlone) {
       System pair = system;
       set_node_count(pair.topology, 2);
       pair.topology.fabric.nodes = 8;
-      pair.placement =
-          parse_placement(fmt::format("0,{}", step.parties[call.parties].members[0][1]));
+      pair.placement = parse_placement(fmt::format("0,{}", step.comms[call.comms].members[0][1]));
       EXPECT_NEAR(call.transit.count() / wire_seconds(pair, {Collective::broadcast, GiB}), 1, 1e-6)
           << fabric;
     }

@@ -40,7 +40,7 @@ std::vector<Bytes> packets(const System& system, const Call& call) {
   std::vector<Bytes> sizes;
   for (TransferId id = 0; id < list.size(); ++id) {
     const Transfer& transfer = list[id];
-    if (transfer.mover.mechanism == Mechanism::dma && transfer.from == 0 && transfer.to != 0) {
+    if (transfer.primitive.mechanism == Mechanism::dma && transfer.from == 0 && transfer.to != 0) {
       sizes.push_back(transfer.bytes);
     }
   }

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "collsim/simulator/libraries/libraries.hpp"
-#include "collsim/simulator/schedule/verifier.hpp"
 #include "collsim/simulator/simulator.hpp"
+#include "schedule/verifier.hpp"
 #include "support.hpp"
 
 namespace collsim {

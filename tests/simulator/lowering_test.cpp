@@ -2,15 +2,15 @@
 #include <numeric>
 #include <random>
 
+#include "algorithms/chain.hpp"
+#include "algorithms/tree.hpp"
 #include "collsim/core/statistics.hpp"
-#include "collsim/simulator/algorithms/chain.hpp"
-#include "collsim/simulator/algorithms/tree.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
-#include "collsim/simulator/lowering/chunk.hpp"
-#include "collsim/simulator/lowering/hop_pricer.hpp"
-#include "collsim/simulator/lowering/stream.hpp"
-#include "collsim/simulator/pricing.hpp"
+#include "collsim/simulator/timing/pricing.hpp"
+#include "cost/hop_pricer.hpp"
 #include "simulator/systems.hpp"
+#include "timing/analytic/analytic.hpp"
+#include "timing/chunk/chunk.hpp"
 
 namespace collsim {
 namespace {
@@ -69,7 +69,9 @@ class IdealLinks : public ::testing::TestWithParam<Detail> {
   }
 
   static RingOrder ring(int ranks) { return std::make_shared<std::vector<int>>(count_to(ranks)); }
-  static Carrier slices_of(Bytes slice) { return {.slicing = {.chunk = slice, .slice = slice}}; }
+  static Transmission slices_of(Bytes slice) {
+    return {.slicing = {.chunk = slice, .slice = slice}};
+  }
 };
 
 TEST_P(IdealLinks, EachRingStepTakesALatencyAndAPiece) {
@@ -133,7 +135,7 @@ TEST_P(IdealLinks, BruckTakesALatencyForEachDoubling) {
 }
 
 TEST_P(IdealLinks, AnAllToAllOnAMeshIsOneStep) {
-  const Exchange exchange{[](int, int, Bytes) { return PairCarrier{slices_of(MiB)}; }};
+  const Exchange exchange{[](int, int, Bytes) { return PairTransmission{slices_of(MiB)}; }};
   expect_time(6, exchange, {alltoall, 6 * 4 * MiB}, latency + 4 * MiB / rate);
 }
 
@@ -147,7 +149,7 @@ TEST(StreamDetail, PutsTheSameBytesOnEachLinkAsChunkDetail) {
   Topology topology = system_of("gh200-quad", 7).topology;
   topology.fabric.nodes_per_group = 3;
   const std::vector<RingOrder> rings(2, std::make_shared<std::vector<int>>(count_to(28)));
-  const Exchange exchange{[](int, int, Bytes) { return PairCarrier{.parts = 2}; }};
+  const Exchange exchange{[](int, int, Bytes) { return PairTransmission{.parts = 2}; }};
   const Bytes size = 28 * MiB;
   const Call from_five{.collective = broadcast, .size = size, .root = 5};
   const std::vector<std::pair<Schedule, Call>> cases{{Rings{rings}, {all_reduce, size}},

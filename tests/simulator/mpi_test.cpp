@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "collsim/core/mpi_choices.hpp"
-#include "collsim/simulator/workload/step.hpp"
+#include "collsim/simulator/step/step.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/topology/overrides.hpp"
 #include "collsim/topology/topology_json.hpp"

@@ -1,12 +1,12 @@
 #include <numeric>
 
-#include "collsim/simulator/libraries/msccl/interpreter.hpp"
-#include "collsim/simulator/libraries/msccl/msccl_planner.hpp"
-#include "collsim/simulator/libraries/msccl/read_program.hpp"
-#include "collsim/simulator/schedule/verifier.hpp"
 #include "collsim/simulator/simulator.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/topology/overrides.hpp"
+#include "libraries/msccl/interpreter.hpp"
+#include "libraries/msccl/msccl_planner.hpp"
+#include "libraries/msccl/read_program.hpp"
+#include "schedule/verifier.hpp"
 #include "support.hpp"
 
 namespace collsim::msccl {
@@ -165,10 +165,10 @@ TEST(MscclInterpreter, ChargesFusedSumsOneFixedTime) {
   const std::string text = ring_file("coll='reduce' inplace='1' proto='LL'", 3, {steps, {}});
   const TransferList list = interpret(std::make_shared<StepGraph>(read_program({"", text})), {});
   ASSERT_EQ(list.size(), 4);
-  EXPECT_EQ(list[0].mover.mechanism, Mechanism::none);
-  EXPECT_EQ(list[1].mover.mechanism, Mechanism::none);
-  EXPECT_DOUBLE_EQ(list[2].mover.blocks, 1.0 / 3);
-  EXPECT_DOUBLE_EQ(list[3].mover.blocks, 1);
+  EXPECT_EQ(list[0].primitive.mechanism, Mechanism::none);
+  EXPECT_EQ(list[1].primitive.mechanism, Mechanism::none);
+  EXPECT_DOUBLE_EQ(list[2].primitive.blocks, 1.0 / 3);
+  EXPECT_DOUBLE_EQ(list[3].primitive.blocks, 1);
 }
 
 TEST(MscclTimes, FollowTheStepsOfTheExample) {

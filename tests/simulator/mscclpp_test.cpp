@@ -1,11 +1,11 @@
 #include <regex>
 
 #include "collsim/core/statistics.hpp"
-#include "collsim/simulator/libraries/mscclpp/catalogue.hpp"
-#include "collsim/simulator/schedule/verifier.hpp"
 #include "collsim/simulator/simulator.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/topology/overrides.hpp"
+#include "libraries/mscclpp/catalogue.hpp"
+#include "schedule/verifier.hpp"
 #include "support.hpp"
 
 namespace collsim::mscclpp {
@@ -88,7 +88,7 @@ TEST(MscclppKernels, SendTheBytesThatTheirSourceImplies) {
       const Transfer& transfer = list[id];
       if (transfer.from == transfer.to) continue;
       sent[transfer.from][transfer.from / 8 == transfer.to / 8 ? 0 : 1] +=
-          transfer.bytes * (transfer.mover.mechanism == Mechanism::ll ? 2 : 1);
+          transfer.bytes * (transfer.primitive.mechanism == Mechanism::ll ? 2 : 1);
     }
     EXPECT_THAT(sent, ::testing::Each(std::array{in_node * chunk, between_nodes * chunk}))
         << name_of(collective) << number << " on " << nodes;

@@ -1,8 +1,8 @@
 #include "collsim/simulator/profile/profile.hpp"
 
-#include "collsim/simulator/lowering/drift.hpp"
 #include "collsim/topology/load.hpp"
 #include "support.hpp"
+#include "timing/drift.hpp"
 
 namespace collsim {
 namespace {

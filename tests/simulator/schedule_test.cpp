@@ -2,11 +2,11 @@
 #include <bit>
 #include <numeric>
 
-#include "collsim/simulator/algorithms/chain.hpp"
-#include "collsim/simulator/algorithms/collnet.hpp"
-#include "collsim/simulator/algorithms/multicast.hpp"
-#include "collsim/simulator/algorithms/tree.hpp"
-#include "collsim/simulator/schedule/verifier.hpp"
+#include "algorithms/chain.hpp"
+#include "algorithms/collnet.hpp"
+#include "algorithms/multicast.hpp"
+#include "algorithms/tree.hpp"
+#include "schedule/verifier.hpp"
 #include "support.hpp"
 
 namespace collsim {
@@ -15,7 +15,7 @@ namespace {
 using enum Collective;
 
 /// Two chunks of two slices, for a stream of `bytes`.
-Carrier carrier_for(Bytes bytes) {
+Transmission transmission_for(Bytes bytes) {
   return {.slicing = {.chunk = bytes / 2 + 1, .slice = bytes / 4 + 1}};
 }
 
@@ -35,14 +35,14 @@ std::vector<std::vector<int>> nodes_of(int ranks) {
 }
 
 Pipelines along(const std::vector<Hops>& channels, const Call& call) {
-  Pipelines set{.carrier = carrier_for(call.size / std::ssize(channels))};
+  Pipelines set{.transmission = transmission_for(call.size / std::ssize(channels))};
   add_channels(set, channels, {0, call.size});
   return set;
 }
 
 Exchange exchange() {
   return {[](int from, int to, Bytes bytes) {
-    return PairCarrier{carrier_for(2 * bytes), 1 + (from + to) % 2};
+    return PairTransmission{transmission_for(2 * bytes), 1 + (from + to) % 2};
   }};
 }
 
@@ -86,7 +86,7 @@ int there_and_back(int ranks) {
 
 TEST(Algorithms, Rings) {
   const Build rings = [](const Call& call, int ranks) {
-    return Rings{both_ways(ranks), carrier_for(call.size / ranks / 2 + 4)};
+    return Rings{both_ways(ranks), transmission_for(call.size / ranks / 2 + 4)};
   };
   on_awkward_grid(all_reduce, rings, there_and_back);
   on_awkward_grid(all_gather, rings, once_to_each);
@@ -95,7 +95,7 @@ TEST(Algorithms, Rings) {
 
 TEST(Algorithms, Chains) {
   const Build build = [](const Call& call, int ranks) {
-    return chains(both_ways(ranks), call, carrier_for(call.size / 2));
+    return chains(both_ways(ranks), call, transmission_for(call.size / 2));
   };
   on_awkward_grid(broadcast, build, once_to_each);
   on_awkward_grid(reduce, build, once_to_each);
@@ -177,7 +177,7 @@ TEST(Algorithms, MulticastAllReduce) {
 TEST(Algorithms, MulticastPieces) {
   const Build build = [](const Call& call, int ranks) {
     const SwitchedNode node{*both_ways(ranks).front(), ranks};
-    Pipelines set{.carrier = carrier_for(2 * call.piece(ranks))};
+    Pipelines set{.transmission = transmission_for(2 * call.piece(ranks))};
     for (const int rank : node.ranks) {
       set.pipelines.push_back({multicast_piece(node, rank, call.collective),
                                {rank * call.piece(ranks), call.piece(ranks)}});

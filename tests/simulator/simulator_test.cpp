@@ -2,8 +2,8 @@
 
 #include <rapidcheck.h>
 
-#include "collsim/simulator/schedule/verifier.hpp"
-#include "collsim/simulator/split.hpp"
+#include "collsim/simulator/system/split.hpp"
+#include "schedule/verifier.hpp"
 #include "simulator/systems.hpp"
 
 namespace collsim {

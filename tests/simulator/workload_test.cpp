@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "collsim/simulator/engine/engine.hpp"
-#include "collsim/simulator/workload/step.hpp"
-#include "collsim/traces/generate/transformer_step.hpp"
+#include "collsim/simulator/step/step.hpp"
+#include "collsim/workloads/transformer_step.hpp"
+#include "engine/engine.hpp"
 #include "systems.hpp"
 
 namespace collsim::workload_tests {

@@ -1,7 +1,7 @@
 #include <set>
 
-#include "collsim/studies/journal.hpp"
 #include "collsim/studies/ranking.hpp"
+#include "journal.hpp"
 #include "studies/study_support.hpp"
 
 namespace collsim {

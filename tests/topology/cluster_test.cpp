@@ -48,17 +48,17 @@ std::multimap<std::string, double> halved(std::string_view preset, std::string_v
 TEST(Cluster, CopiesOfANodeShareOneGraph) {
   const Cluster cluster(nodes_of("dgx-h100", 12'500));
   EXPECT_EQ(cluster.gpu_count(), 100'000);
-  EXPECT_EQ(cluster.island_of(99'999), 12'499);
-  EXPECT_EQ(cluster.islands().front().graph, cluster.islands().back().graph);
-  EXPECT_EQ(cluster.islands()[31].leaf_group, 0);
-  EXPECT_EQ(cluster.islands()[32].leaf_group, 1);
+  EXPECT_EQ(cluster.domain_of(99'999), 12'499);
+  EXPECT_EQ(cluster.domains().front().graph, cluster.domains().back().graph);
+  EXPECT_EQ(cluster.domains()[31].leaf_group, 0);
+  EXPECT_EQ(cluster.domains()[32].leaf_group, 1);
   EXPECT_THAT([] { Cluster(nodes_of("dgx-h100", 1'000'000)); }, RefusesWith("limit of 4194304"));
 }
 
 TEST(Cluster, ARackIsOneNvlinkDomain) {
   const Cluster cluster(nodes_of("gb200-nvl72", 18));
-  ASSERT_EQ(cluster.islands().size(), 1);
-  const NodeGraph& graph = *cluster.islands().front().graph;
+  ASSERT_EQ(cluster.domains().size(), 1);
+  const NodeGraph& graph = *cluster.domains().front().graph;
   ASSERT_EQ(graph.gpus().size(), 72);
   const Reach reach = graph.reach(graph.gpus().front(), graph.gpus().back());
   EXPECT_EQ(reach.type, PathType::nvl);
@@ -69,7 +69,7 @@ TEST(Cluster, ARackIsOneNvlinkDomain) {
 TEST(Cluster, AJobTakesEqualSharesOfItsNvlinkDomains) {
   const Cluster cluster(nodes_of("gb200-nvl72", 37));
   std::vector<int> sizes;
-  for (const Island& island : cluster.islands()) sizes.push_back(island.graph->nodes());
+  for (const Domain& domain : cluster.domains()) sizes.push_back(domain.graph->nodes());
   EXPECT_THAT(sizes, ElementsAre(13, 12, 12));
 }
 

@@ -1,6 +1,6 @@
-#include "collsim/topology/importers/host_list.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/topology/node_graph.hpp"
+#include "importers/host_list.hpp"
 #include "support.hpp"
 
 namespace collsim {

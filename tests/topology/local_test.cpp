@@ -1,4 +1,4 @@
-#include "collsim/topology/local.hpp"
+#include "local.hpp"
 
 #include <unistd.h>
 

@@ -27,8 +27,8 @@ Topology fabric_of(int nodes, std::string_view settings, std::string_view preset
 
 FabricPath path_between(const Cluster& cluster, int from_node, int to_node, int from_rail = 0,
                         int to_rail = 0) {
-  const Island& from = cluster.islands()[from_node];
-  const Island& to = cluster.islands()[to_node];
+  const Domain& from = cluster.domains()[from_node];
+  const Domain& to = cluster.domains()[to_node];
   FabricPath path;
   EXPECT_TRUE(route_connection(cluster, from, to,
                                {from.first_gpu, to.first_gpu, 0, from.graph->nic_on(0, from_rail),
@@ -177,9 +177,9 @@ TEST(AllPairs, AddsUpToTheRoutesOfEveryPair) {
     const Cluster cluster(topology, conditions);
     AllPairs pairs;
     pairs.kinds.resize(2);
-    for (const Island& island : cluster.islands())
-      pairs.kinds[island.first_node % 3 == 0 ? 1 : 0].push_back(&island);
-    const std::vector<int>& nics = cluster.islands().front().graph->nics();
+    for (const Domain& domain : cluster.domains())
+      pairs.kinds[domain.first_node % 3 == 0 ? 1 : 0].push_back(&domain);
+    const std::vector<int>& nics = cluster.domains().front().graph->nics();
     for (const auto& [from, to] : {std::pair(0, 0), {0, 1}, {1, 1}}) {
       pairs.traffic.push_back(
           {from, to, {{0, 0, 0, nics[0], nics[0]}, {1, 2, 0, nics[1], nics[2]}}, 1.0 + from});
@@ -244,8 +244,8 @@ TEST(FabricFaults, NameWhatTheFabricHas) {
 TEST(FabricFaults, ALeafTakesItsNicsWithIt) {
   const Cluster cluster(fabric_of(64, ""),
                         {.degradations = {{"leaf:0:1", 0.5}}, .failures = {{"leaf:1:2"}}});
-  const Island& first = cluster.islands().front();
-  const Island& last = cluster.islands().back();
+  const Domain& first = cluster.domains().front();
+  const Domain& last = cluster.domains().back();
   EXPECT_EQ(cluster.capacities()[first.graph->port_of(first.graph->nic_on(0, 1))], 25e9);
   EXPECT_EQ(first.graph->nics().size(), 8);
   EXPECT_EQ(last.graph->nic_on(0, 2), -1);
@@ -256,7 +256,7 @@ TEST(FabricFaults, ALeafTakesItsNicsWithIt) {
 TEST(FabricFaults, AStripedNicLosesOnlyItsFailedDevices) {
   const Cluster cluster(fabric_of(2, "", "aws-p5"),
                         {.failures = {{"nic:0:5"}, {"nic:0:5"}, {"nic:0:6"}}});
-  const NodeGraph& graph = *cluster.islands().front().graph;
+  const NodeGraph& graph = *cluster.domains().front().graph;
   EXPECT_EQ(cluster.capacities()[graph.port_of(graph.nic_on(0, 1))], 2 * 12.5e9);
 }
 

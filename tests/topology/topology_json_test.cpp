@@ -52,9 +52,9 @@ TEST(TopologyJson, NodesMayDifferInSize) {
   EXPECT_EQ(cluster.node_count(), 2);
   EXPECT_EQ(cluster.gpu_count(), 4 + 6);
   EXPECT_EQ(cluster.topology().nic_count(), 4 + 6);
-  EXPECT_EQ(cluster.island_of(3), 0);
-  EXPECT_EQ(cluster.island_of(4), 1);
-  EXPECT_EQ(cluster.island_of(9), 1);
+  EXPECT_EQ(cluster.domain_of(3), 0);
+  EXPECT_EQ(cluster.domain_of(4), 1);
+  EXPECT_EQ(cluster.domain_of(9), 1);
 }
 
 TEST(TopologyJson, AnExportReadsBackToTheSameText) {

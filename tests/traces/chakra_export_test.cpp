@@ -2,8 +2,8 @@
 
 #include <fstream>
 
+#include "call_order.hpp"
 #include "collsim/core/file_kind.hpp"
-#include "collsim/traces/call_order.hpp"
 #include "collsim/traces/write_chakra.hpp"
 #include "traces/format_support.hpp"
 

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "collsim/traces/readers/formats.hpp"
 #include "format_support.hpp"
+#include "readers/formats.hpp"
 
 namespace collsim::format_tests {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <zlib.h>
 
-#include "collsim/traces/matching/assemble.hpp"
+#include "matching/assemble.hpp"
 #include "traces/kineto_file.hpp"
 #include "traces/round_trip.hpp"
 

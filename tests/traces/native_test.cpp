@@ -3,7 +3,7 @@
 #include <rapidcheck.h>
 
 #include "collsim/traces/rank_ranges.hpp"
-#include "collsim/traces/readers/formats.hpp"
+#include "readers/formats.hpp"
 #include "traces/round_trip.hpp"
 
 namespace collsim::format_tests {

@@ -2,8 +2,8 @@
 
 #include <sqlite3.h>
 
-#include "collsim/traces/readers/formats.hpp"
-#include "collsim/traces/readers/pickle.hpp"
+#include "readers/formats.hpp"
+#include "readers/pytorch/pickle.hpp"
 #include "traces/format_support.hpp"
 
 namespace collsim::format_tests::profiles {

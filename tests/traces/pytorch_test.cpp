@@ -1,4 +1,4 @@
-#include "collsim/traces/readers/formats.hpp"
+#include "readers/formats.hpp"
 #include "traces/kineto_file.hpp"
 #include "traces/round_trip.hpp"
 

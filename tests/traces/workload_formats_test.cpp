@@ -2,8 +2,8 @@
 
 #include <protozero/pbf_writer.hpp>
 
-#include "collsim/traces/readers/formats.hpp"
 #include "collsim/traces/write_chakra.hpp"
+#include "readers/formats.hpp"
 #include "traces/format_support.hpp"
 
 namespace collsim::format_tests::workloads {

@@ -10,9 +10,9 @@
 
 #include <unistd.h>
 
-#include "collsim/replay/nccl/delay_kernel.hpp"
 #include "collsim/replay/protocol/channel.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
+#include "nccl/delay_kernel.hpp"
 
 using namespace collsim;
 using namespace collsim::doubles;

@@ -1,6 +1,6 @@
 // For a backend that has the double linked in, and so has no library to load.
 
-#include "collsim/replay/nccl/library.hpp"
+#include "nccl/library.hpp"
 
 std::string collsim::replay::load_nccl() {
   return "the test double";

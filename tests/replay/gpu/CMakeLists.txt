@@ -21,7 +21,7 @@ endif()
 add_library(nccl_double_library MODULE $<TARGET_OBJECTS:nccl_double>)
 set_target_properties(nccl_double_library PROPERTIES OUTPUT_NAME nccl SUFFIX .so.2)
 target_link_libraries(nccl_double_library PRIVATE collsim::replay_protocol)
-add_executable(loading_double ${PROJECT_SOURCE_DIR}/src/collsim/replay/worker/main.cpp
+add_executable(loading_double ${PROJECT_SOURCE_DIR}/replay/src/worker/main.cpp
                $<TARGET_OBJECTS:cuda_double>)
 set_target_properties(loading_double PROPERTIES OUTPUT_NAME collsim-replay-nccl ENABLE_EXPORTS ON
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -4,10 +4,10 @@
 #include <string>
 #include <utility>
 
-#include "collsim/simulator/libraries/nccl/channels.hpp"
-#include "collsim/simulator/libraries/nccl/nccl_planner.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/topology/overrides.hpp"
+#include "libraries/nccl/channels.hpp"
+#include "libraries/nccl/nccl_planner.hpp"
 #include "support.hpp"
 
 namespace collsim::nccl {
@@ -65,11 +65,11 @@ class Job {
  private:
   std::vector<int> first_gpus(int gpus_per_node) const {
     std::vector<int> gpus;
-    for (const Island& island : cluster_.islands()) {
-      const std::vector<int>& devices = island.graph->gpus();
+    for (const Domain& domain : cluster_.domains()) {
+      const std::vector<int>& devices = domain.graph->gpus();
       for (int g = 0; g < std::ssize(devices); ++g) {
-        if (island.graph->number_of(devices[g]) < gpus_per_node)
-          gpus.push_back(island.first_gpu + g);
+        if (domain.graph->number_of(devices[g]) < gpus_per_node)
+          gpus.push_back(domain.first_gpu + g);
       }
     }
     return gpus;

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "collsim/simulator/libraries/nccl/tuning.hpp"
+#include "libraries/nccl/tuning.hpp"
 #include "simulator/nccl/job.hpp"
 
 namespace collsim::nccl {

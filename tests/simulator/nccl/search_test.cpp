@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "collsim/simulator/schedule/verifier.hpp"
 #include "collsim/simulator/simulator.hpp"
+#include "schedule/verifier.hpp"
 #include "simulator/nccl/job.hpp"
 
 namespace collsim::nccl {
@@ -31,7 +31,7 @@ std::vector<std::pair<int, int>> rails_of_rings(Job& job, int count) {
     for (int step = 0; step < group.ranks(); ++step) {
       const int from = (*rings[channel])[step];
       const int to = (*rings[channel])[(step + 1) % group.ranks()];
-      if (group.seat(from).site == group.seat(to).site) continue;
+      if (group.binding(from).site == group.binding(to).site) continue;
       const NicPair nics = wiring.nics(from, to, channel);
       rails.emplace_back(graph.number_of(nics.sending), graph.number_of(nics.receiving));
     }

@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "collsim/simulator/libraries/nccl/tuning.hpp"
-#include "collsim/simulator/libraries/nccl/variables.hpp"
+#include "libraries/nccl/tuning.hpp"
+#include "libraries/nccl/variables.hpp"
 #include "simulator/nccl/job.hpp"
 
 namespace collsim::nccl {

@@ -1,0 +1,1 @@
+collsim_library(diagnosis PUBLIC collsim::calibration PRIVATE PkgConfig::re2)

@@ -1,0 +1,1 @@
+collsim_library(measurements PUBLIC collsim::replay PRIVATE collsim::topology PkgConfig::re2)

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "collsim/core/text_table.hpp"
+#include "collsim/measurements/measurement.hpp"
+
+namespace collsim::readers {
+
+/// What a row's optional columns state, which are the same in every table.
+Run optional_conditions(const TableRow& row);
+
+/// Whether a column says that the row's data came back wrong.
+bool has_wrong_data(const TableRow& row);
+
+/// Whether the column, by its folded name, is optional or has no bearing on the time.
+bool is_common_column(std::string_view column);
+
+/// Warns of columns that are neither common nor the format's `own`, as a misspelt one would be.
+void warn_of_unused_columns(const TableRow& row, Columns own, const std::string& file,
+                            Warnings& warnings);
+
+}  // namespace collsim::readers

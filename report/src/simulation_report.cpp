@@ -1,0 +1,136 @@
+#include "collsim/core/parallel.hpp"
+#include "collsim/core/progress.hpp"
+#include "collsim/core/text.hpp"
+#include "collsim/report/reports.hpp"
+#include "jobs_report.hpp"
+
+namespace collsim {
+namespace {
+
+struct Result {
+  Prediction prediction;
+  Range range;
+  Explanation explanation;
+};
+
+Cell estimate_cell(std::optional<Seconds> time) {
+  return time ? Cell(in_microseconds(*time)) : Cell();
+}
+
+std::string describe(const Call& call, const Result& result) {
+  const auto& [prediction, range, parts] = result;
+  const auto part = [&](Seconds time) {
+    return fmt::format("{} ({})", format_duration(time), format_percent(time / prediction.time));
+  };
+  std::string text = fmt::format("\n{} takes {}: {}, {}, {}", format_size(call.size),
+                                 format_duration(prediction.time), printable(prediction.algorithm),
+                                 prediction.protocol, counted(prediction.channels, "channel"));
+  if (prediction.chunk > 0) text += ", chunks of up to " + format_size(prediction.chunk);
+  text += fmt::format(
+      "\n  Why:      {}\n  Time:     launch {}, latency {}, transfer {}\n  Limit:    {}\n",
+      printable(prediction.reason), part(parts.launch), part(parts.latency), part(parts.transfer),
+      printable(prediction.bottleneck));
+  if (prediction.busiest_resource.empty()) return text;
+  return text + fmt::format("  Busiest:  {}, {} of the time\n",
+                            printable(prediction.busiest_resource),
+                            format_percent(prediction.utilisation));
+}
+
+void add_explanations(std::span<const Call> calls, std::span<const Result> results,
+                      Report& report) {
+  Table& rows = report.tables.front();
+  rows.columns.insert(rows.columns.end(), {{"reason"},
+                                           {"launch_us"},
+                                           {"latency_us"},
+                                           {"transfer_us"},
+                                           {"busiest_link"},
+                                           {"utilisation"}});
+  Table others{"alternatives",
+               {{"size_bytes"},
+                {"algorithm", "algorithm"},
+                {"protocol", "protocol"},
+                {"channels", "channels"},
+                {"time_us", "would take, us"},
+                {"library_estimate_us", "library's guess, us"},
+                {"picked", "picked"}}};
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    const auto& [picked, range, parts] = results[i];
+    rows.rows[i].insert(
+        rows.rows[i].end(),
+        {picked.reason, in_microseconds(parts.launch), in_microseconds(parts.latency),
+         in_microseconds(parts.transfer), picked.busiest_resource, picked.utilisation});
+    const std::size_t first = others.rows.size();
+    for (const Prediction& way : parts.alternatives) {
+      others.rows.push_back({calls[i].size, way.algorithm, way.protocol, way.channels,
+                             in_microseconds(way.time), estimate_cell(way.library_estimate),
+                             way.algorithm == picked.algorithm && way.protocol == picked.protocol});
+    }
+    report.text += describe(calls[i], results[i]);
+    if (parts.alternatives.size() > 1) report.text += "\n" + to_text(others, first);
+  }
+  report.tables.push_back(std::move(others));
+}
+
+}  // namespace
+
+Report report_simulation(const Simulator& simulator, std::span<const Call> calls,
+                         const Profile& profile, bool explain) {
+  std::vector<Result> results(calls.size());
+  const RangeFinder ranges(profile);
+  // Each call under way takes a few KiB for each rank.
+  constexpr int most_ranks_at_once = 1 << 21;
+  const int calls_at_once = most_ranks_at_once / simulator.cluster().gpu_count();
+  Progress progress("Simulating sizes", calls.size());
+  parallel_for(calls.size(), calls_at_once, [&](std::size_t i) {
+    const PlannedCall planned = simulator.prepare(calls[i]);
+    results[i].prediction = simulator.predict(planned, profile);
+    results[i].range = ranges.around(simulator, planned, results[i].prediction.time);
+    if (explain) results[i].explanation = simulator.explain(calls[i], profile);
+    progress.advance();
+  });
+
+  const Collective collective = calls.front().collective;
+  Table table{"results",
+              {{"size_bytes", "size", Style::size},
+               {"time_us", "time, us"},
+               {"low_us", "low"},
+               {"high_us", "high"},
+               {"algbw_GBps", "algbw, GB/s"},
+               {"busbw_GBps", "busbw, GB/s"},
+               {"algorithm", "algorithm"},
+               {"protocol", "protocol"},
+               {"channels", "channels"},
+               {"bottleneck", "bottleneck"}}};
+  std::int64_t events = 0;
+  for (std::size_t i = 0; i < calls.size(); ++i) {
+    const auto& [prediction, range, parts] = results[i];
+    events += prediction.events;
+    const Bytes size = calls[i].size;
+    table.rows.push_back(
+        {size, in_microseconds(prediction.time), in_microseconds(range.low),
+         in_microseconds(range.high), rate_of(size, prediction.time).GBps(),
+         bus_bandwidth(collective, simulator.ranks(), size, prediction.time).GBps(),
+         prediction.algorithm, prediction.protocol, prediction.channels, prediction.bottleneck});
+  }
+  const Cluster& cluster = simulator.cluster();
+  const std::string groups =
+      simulator.group_count() > 1 ? fmt::format("{} groups of ", simulator.group_count()) : "";
+  Report report{
+      fmt::format("{} on {}{}, {} of {}, {}\n\n{}", name_of(collective), groups,
+                  counted(simulator.ranks(), "rank"), counted(cluster.node_count(), "node"),
+                  printable(cluster.topology().name), printable(simulator.library()),
+                  to_text(table)),
+      {{"collective", std::string(name_of(collective))},
+       {"topology", cluster.topology().name},
+       {"nodes", cluster.node_count()},
+       {"ranks", simulator.ranks()},
+       {"groups", simulator.group_count()},
+       {"library", simulator.library()},
+       {"events", events}},
+      {table}};
+  if (explain) add_explanations(calls, results, report);
+  for (const Result& result : results) add_jobs(report, result.prediction.jobs);
+  return report;
+}
+
+}  // namespace collsim

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collsim/simulator/engine/fair_share.hpp"
+#include "collsim/topology/cluster.hpp"
+
+namespace collsim {
+
+/// What transfers contend for. Links keep their numbers and count bytes. After them, each GPU has
+/// its thread blocks and its proxy thread, which count seconds.
+class Resources {
+ public:
+  explicit Resources(const Cluster& cluster)
+      : cluster_(&cluster),
+        links_(static_cast<ResourceId>(cluster.capacities().size())),
+        capacities_(cluster.capacities()) {
+    capacities_.resize(blocks_of(cluster.gpu_count()), 1);
+  }
+
+  const std::vector<double>& capacities() const { return capacities_; }
+  Resources without_slow_links() const {
+    Resources sound = *this;
+    for (const auto& [link, capacity] : cluster_->slowed_links())
+      sound.capacities_[link] = capacity;
+    return sound;
+  }
+
+  ResourceId blocks_of(int gpu) const { return links_ + 2 * gpu; }
+  ResourceId proxy_of(int gpu) const { return blocks_of(gpu) + 1; }
+
+  std::string name_of(ResourceId resource) const {
+    if (resource < links_) return cluster_->name_of(resource);
+    const int gpu = (resource - links_) / 2;
+    const Domain& domain = cluster_->domains()[cluster_->domain_of(gpu)];
+    const Device& device = domain.graph->devices()[domain.graph->gpus()[gpu - domain.first_gpu]];
+    if (device.model == core_model) {
+      return fmt::format("{} on node {}", device.name, domain.first_node);
+    }
+    return fmt::format("{} of GPU {}",
+                       resource == blocks_of(gpu) ? "thread blocks" : "proxy thread", gpu);
+  }
+
+ private:
+  const Cluster* cluster_;
+  ResourceId links_;
+  std::vector<double> capacities_;
+};
+
+}  // namespace collsim

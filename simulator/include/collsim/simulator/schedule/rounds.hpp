@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+
+#include "collsim/simulator/schedule/transfers.hpp"
+
+namespace collsim {
+
+/// A run of bytes that a message carries.
+struct MessagePart {
+  Address source;
+  Address target;
+  Bytes bytes;
+};
+
+using VisitPart = std::function<void(const MessagePart&)>;
+
+/// One transfer, whose bytes may lie in many places. Timing needs only their total.
+struct Message {
+  int from;
+  int to;
+  Bytes bytes;  ///< 0 for a change of address that costs nothing
+  Effect effect = Effect::copy;
+  std::function<void(const VisitPart&)> for_each_part;  ///< unless the effect is none
+};
+
+/// What an algorithm tells its messages to. Those of one round run together. Each starts when both
+/// of its ends are done with the round before, and holds both until it has arrived.
+class RoundWriter {
+ public:
+  RoundWriter() = default;
+  RoundWriter(const RoundWriter&) = delete;
+  RoundWriter& operator=(const RoundWriter&) = delete;
+  virtual ~RoundWriter() = default;
+
+  virtual void send(const Message& message) = 0;
+  virtual void end_round() = 0;
+
+  /// Whole rounds that put the same load on the same links each time, so that not all need timing.
+  virtual void repeat(std::int64_t times, const std::function<void(std::int64_t)>& write) = 0;
+};
+
+/// The schedule of a library that waits for each step before it starts the next.
+struct Rounds {
+  std::function<void(RoundWriter&)> write;
+  Primitive primitive;
+  bool in_place = true;
+};
+
+TransferList expand_rounds(const Rounds& rounds, int ranks);
+
+}  // namespace collsim

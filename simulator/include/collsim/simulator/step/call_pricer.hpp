@@ -1,0 +1,85 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "collsim/simulator/step/step.hpp"
+#include "collsim/simulator/timing/pricing.hpp"
+
+namespace collsim::workload {
+
+/// Where a communicator lies. Those of one shape differ only by a shift onto equal hardware.
+struct Placement {
+  int shape = 0;
+  std::vector<LinkId> first_links;  ///< of each domain and each part of the fabric that it touches
+};
+
+/// Plans and prices each distinct call once for each shape of communicator.
+class CallPricer {
+ public:
+  /// The profile and the warnings must outlive it.
+  CallPricer(const System& system, int ranks, const Profile& profile, Warnings& warnings);
+
+  const Cluster& cluster() const { return cluster_; }
+  /// Of what calls contend for. On a GPU each communicator has thread blocks and a proxy thread of
+  /// its own, so that is the links alone. An MPI rank's calls also share its core.
+  const std::vector<double>& capacities() const {
+    return shares_cores_ ? resources_.capacities() : cluster_.capacities();
+  }
+  std::string name_of(ResourceId resource) const { return resources_.name_of(resource); }
+  const std::string& library() const { return options_.library; }
+  const std::vector<int>& node_of_ranks() const { return job_.nodes; }
+  int multiprocessors_of(int rank) const;
+
+  /// Comes before any price.
+  void prefer(MeasuredTime measured_time) { measured_time_ = std::move(measured_time); }
+
+  Placement place(const std::vector<int>& ranks);
+  /// The link that a price's load names.
+  LinkId link_of(const Placement& placement, ResourceId local) const;
+
+  std::shared_ptr<const CallPrice> price(int shape, const Call& call);
+  /// What the library takes for the call when nothing is forced on it.
+  int usual_thread_blocks(int shape, const Call& call);
+
+  /// Refuses a forced algorithm or protocol that no call could use, and warns if only some could.
+  void check_forced_choice();
+
+ private:
+  using CallKey = std::tuple<Collective, Bytes, DataType, int, std::vector<std::vector<Bytes>>>;
+
+  struct Shape {
+    std::deque<Communicator> communicator;  ///< the first that had this shape
+    std::vector<LinkId> first_links;
+    std::vector<ResourceId> first_locals;
+    std::unique_ptr<Planner> forced;
+    std::unique_ptr<Planner> under_variables;
+    std::unique_ptr<Planner> unforced;
+    std::map<CallKey, std::shared_ptr<const CallPrice>> prices;
+  };
+
+  int kind_of_links(const NodeGraph* graph, LinkId first, LinkId end);
+  Plan plan(Shape& shape, const Call& call);
+  Plan plan_under_variables(Shape& shape, const Call& call);
+  Plan plan_unforced(Shape& shape, const Call& call);
+
+  Cluster cluster_;
+  Resources resources_;
+  JobGpus job_;
+  LibraryOptions options_;
+  bool shares_cores_;
+  Launch launch_;
+  Detail detail_;
+  ProfileView profile_;
+  Warnings& warnings_;
+  MeasuredTime measured_time_;
+  std::map<std::pair<const NodeGraph*, std::vector<double>>, int> link_kinds_;
+  std::vector<int> domain_kinds_;
+  std::map<LinkId, int> fabric_kinds_;  ///< by the first link of a run
+  std::map<std::vector<int>, int> shape_numbers_;
+  std::deque<Shape> shapes_;
+  bool forced_choice_ran_ = false;
+  std::string first_refusal_;
+};
+
+}  // namespace collsim::workload

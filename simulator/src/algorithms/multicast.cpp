@@ -1,0 +1,33 @@
+#include "algorithms/multicast.hpp"
+
+namespace collsim {
+namespace {
+
+void add_pull(std::vector<Hop>& hops, const SwitchedNode& node, int head) {
+  for (const int rank : node.ranks) hops.push_back({rank, node.nvswitch, Effect::reduce});
+  hops.push_back({node.nvswitch, head, Effect::copy});
+}
+
+void add_multicast(std::vector<Hop>& hops, const SwitchedNode& node, int head) {
+  hops.push_back({head, node.nvswitch, Effect::copy});
+  for (const int rank : node.ranks) hops.push_back({node.nvswitch, rank, Effect::copy});
+}
+
+}  // namespace
+
+Hops multicast_all_reduce(const std::vector<SwitchedNode>& nodes, const std::vector<int>& heads,
+                          const std::vector<Hop>& between_heads) {
+  std::vector<Hop> hops;
+  for (std::size_t n = 0; n < nodes.size(); ++n) add_pull(hops, nodes[n], heads[n]);
+  hops.insert(hops.end(), between_heads.begin(), between_heads.end());
+  for (std::size_t n = 0; n < nodes.size(); ++n) add_multicast(hops, nodes[n], heads[n]);
+  return std::make_shared<const std::vector<Hop>>(std::move(hops));
+}
+
+Hops multicast_piece(const SwitchedNode& node, int owner, Collective collective) {
+  std::vector<Hop> hops;
+  (collective == Collective::all_gather ? add_multicast : add_pull)(hops, node, owner);
+  return std::make_shared<const std::vector<Hop>>(std::move(hops));
+}
+
+}  // namespace collsim

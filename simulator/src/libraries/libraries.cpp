@@ -1,0 +1,56 @@
+#include "collsim/simulator/libraries/libraries.hpp"
+
+#include <filesystem>
+
+#include "libraries/hccl/hccl_planner.hpp"
+#include "libraries/mpi/mpi_planner.hpp"
+#include "libraries/msccl/msccl_planner.hpp"
+#include "libraries/mscclpp/mscclpp_planner.hpp"
+#include "libraries/nccl/nccl_planner.hpp"
+
+namespace collsim {
+namespace {
+
+void check_has_gpus(const Communicator& communicator, std::string_view library) {
+  for (const Communicator::Layout& layout : communicator.layouts()) {
+    if (layout.graph->devices()[layout.gpus.front()].model != core_model) continue;
+    throw InputError("{} needs GPUs, and these ranks run on CPUs. Give --library mpi", library);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Planner> make_planner(const Communicator& communicator,
+                                      const LibraryOptions& options, Warnings& warnings) {
+  using Factory = decltype(&make_planner);
+  static const NameTable<Factory> libraries("library", {
+                                                           {"nccl", make_nccl_planner},
+                                                           {"rccl", make_rccl_planner},
+                                                           {"mscclpp", make_mscclpp_planner},
+                                                           {"hccl", make_hccl_planner},
+                                                           {"mpi", make_mpi_planner},
+                                                       });
+  const Factory make_library_planner = libraries.parse(options.name());
+  if (make_library_planner != make_mpi_planner) check_has_gpus(communicator, options.name());
+  check_settings(options, warnings);
+  // No algorithm's name has a dot or a slash. A bare word is a file only if the library refuses it.
+  if (options.algorithm.find_first_of("./") == std::string::npos) {
+    try {
+      return make_library_planner(communicator, options, warnings);
+    } catch (const InputError&) {
+      std::error_code ignored;
+      if (!std::filesystem::is_regular_file(options.algorithm, ignored)) throw;
+    }
+  }
+  return make_msccl_planner(read_text_file(options.algorithm), communicator, options, warnings);
+}
+
+std::string usual_library(const Topology& topology) {
+  const NodeType& type = topology.node_types.front();
+  const std::string& model = type.devices[type.devices_of(DeviceKind::gpu).front()].model;
+  if (model == core_model) return "mpi";
+  if (model.starts_with("gfx")) return "rccl";
+  return model.starts_with("ascend") ? "hccl" : "nccl";
+}
+
+}  // namespace collsim

@@ -1,0 +1,246 @@
+#include "libraries/nccl/channels.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "algorithms/tree.hpp"
+
+namespace collsim::nccl {
+namespace {
+
+TreePattern attachment_of(Pattern pattern) {
+  if (pattern == Pattern::balanced_tree) return TreePattern::balanced;
+  return pattern == Pattern::split_tree ? TreePattern::split : TreePattern::plain;
+}
+
+void check_needs_no_shared_memory(const NodeRoutes& routes) {
+  for (const int from : routes.gpus()) {
+    for (const int to : routes.gpus()) {
+      if (!routes.between(from, to).staged) continue;
+      throw InputError(
+          "with NCCL_SHM_DISABLE, GPUs without peer access talk through the NICs, which is not "
+          "modelled. Drop it");
+    }
+  }
+}
+
+int power_of_two_from(int count) {
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(count)));
+}
+
+}  // namespace
+
+Channels::Channels(const Communicator& communicator, const Rules& rules, const Settings& settings)
+    : communicator_(&communicator),
+      pxn_(settings.routes.pxn && settings.exchanges_keep_to_rails),
+      one_nic_per_gpu_(settings.one_nic_per_gpu),
+      routes_(routes_for(communicator, settings.routes)) {
+  constexpr int most_direct_heads = 8;
+  head_count_ = most_gpus;
+  for (const NodeRoutes& routes : routes_) {
+    if (!settings.shared_memory) check_needs_no_shared_memory(routes);
+    const BelievedNode& node =
+        nodes_.emplace_back(routes, rules, communicator.site_count() > 1,
+                            !settings.aws_plugin.empty(), settings.one_nic_per_gpu);
+    const NodeGraphs& graphs = graphs_.emplace_back(find_graphs(node, rules, settings));
+    heads_.push_back(graphs.nvls.count() > 0 ? graphs.nvls.channels
+                                             : find_heads(node, most_direct_heads));
+    head_count_ = std::min(head_count_, static_cast<int>(heads_.back().size()));
+  }
+  ring_ = agree_on(&NodeGraphs::ring);
+  tree_ = agree_on(&NodeGraphs::tree);
+  nvls_ = agree_on(&NodeGraphs::nvls);
+  if (settings.routes.peer_level < PathType::nvl) nvls_.count = 0;
+  ring_.count = tree_.count = std::min(ring_.count, tree_.count);
+  ring_orders_.resize(ring_.count);
+  tree_hops_.resize(2 * ring_orders_.size());
+  count_running(rules, settings);
+  count_exchange_channels(settings);
+}
+
+Agreed Channels::agree_on(Graph NodeGraphs::* graph) const {
+  Agreed agreed{(graphs_.front().*graph).terms, (graphs_.front().*graph).count()};
+  for (const NodeGraphs& graphs : graphs_) {
+    const Terms& terms = (graphs.*graph).terms;
+    agreed.count = std::min(agreed.count, (graphs.*graph).count());
+    agreed.terms.pattern = std::max(agreed.terms.pattern, terms.pattern);
+    agreed.terms.intra = std::min(agreed.terms.intra, terms.intra);
+    agreed.terms.inter = std::min(agreed.terms.inter, terms.inter);
+    agreed.terms.type_intra = std::max(agreed.terms.type_intra, terms.type_intra);
+    agreed.terms.type_inter = std::max(agreed.terms.type_inter, terms.type_inter);
+    agreed.terms.same_order &= terms.same_order;
+  }
+  return agreed;
+}
+
+const BelievedNode& Channels::oldest_node() const {
+  return *std::ranges::min_element(nodes_, {}, &BelievedNode::capability);
+}
+
+bool Channels::has_mixed_gpus() const {
+  const int oldest = oldest_node().capability();
+  return std::ranges::any_of(nodes_, [&](const BelievedNode& node) {
+    return std::ranges::any_of(node.routes().gpus(), [&](int gpu) {
+      return compute_capability(node.routes().graph().devices()[gpu]) != oldest;
+    });
+  });
+}
+
+void Channels::count_running(const Rules& rules, const Settings& settings) {
+  const bool network = communicator_->site_count() > 1;
+  const BelievedNode& node = oldest_node();
+  running_ = (rules.since(5) || node.nvlink_speed() > 0 ? 2 : 1) * ring_.count;
+  const bool few_fast = rules.since(18) && node.generation() >= Generation::hopper && network &&
+                        ring_.terms.intra > speed_of(45) && running_ < (rules.since(20) ? 16 : 17);
+  // RCCL gives each xGMI link more blocks than NCCL gives an NVLink.
+  if (few_fast || node.is_amd_gpu()) running_ *= 2;
+  running_ = settings.channel_limits.applied_to(std::min(running_, rules.most_channels));
+  if (nvls_.count == 0) return;
+  int usual = 16;
+  if (node.generation() == Generation::blackwell) usual = network || !rules.since(27) ? 32 : 24;
+  running_nvls_ = settings.block_limits.applied_to(settings.nvls_channels.value_or(usual));
+}
+
+void Channels::count_exchange_channels(const Settings& settings) {
+  const int running = settings.exchange_limits.applied_to(running_);
+  int for_peer = running;
+  for (const BelievedNode& node : nodes_) {
+    const NodeGraph& graph = node.routes().graph();
+    for (int gpu = 0; gpu < node.gpus(); ++gpu) {
+      for (int peer = 0; peer < gpu; ++peer) {
+        const BelievedPath& path = node.between(gpu, peer);
+        const int links =
+            path.type == PathType::nvl ? graph.edges()[path.charges.front().edge].count : 1;
+        for_peer = std::min(for_peer, (node.is_amd_gpu() ? 8 : 2) * links);
+      }
+    }
+  }
+  if (communicator_->site_count() > 1) {
+    const int usual = communicator_->ranks() > 2 * running ? 1 : 2;
+    for_peer = std::min(for_peer, settings.channels_for_remote_peer.value_or(usual));
+  }
+  running_exchange_ = power_of_two_from(running);
+  for_peer_ = power_of_two_from(for_peer);
+}
+
+const Channel& Channels::ring_channel(int site, int channel) const {
+  const Graph& graph = graphs_[communicator_->sites()[site].layout].ring;
+  // Every other node swaps the two rings of a pair, so that crossing NICs stays on the rails.
+  const bool swaps = graph.terms.cross_nic == 2 && ring_.count % 2 == 0 && site % 2 == 1;
+  return graph.channels[(channel % ring_.count) ^ (swaps ? 1 : 0)];
+}
+
+const Channel& Channels::tree_channel(int site, int channel) const {
+  return graphs_[communicator_->sites()[site].layout].tree.channels[channel % tree_.count];
+}
+
+const Channel& Channels::head_channel(int site, int head) const {
+  return heads_[communicator_->sites()[site].layout][head];
+}
+
+int Channels::first_alike(ChannelOf channel_of, int channel) const {
+  for (int earlier = 0;; ++earlier) {
+    int site = 0;
+    while (site < communicator_->site_count() &&
+           (earlier == channel % ring_.count ||
+            (this->*channel_of)(site, earlier) == (this->*channel_of)(site, channel))) {
+      ++site;
+    }
+    if (site == communicator_->site_count()) return earlier;
+  }
+}
+
+std::vector<int> Channels::ranks_along(int site, const Channel& channel) const {
+  std::vector<int> ranks = channel.gpus;
+  for (int& rank : ranks) rank = communicator_->sites()[site].ranks[rank];
+  return ranks;
+}
+
+std::vector<RingOrder> Channels::rings(int count) const {
+  std::vector<RingOrder> orders;
+  orders.reserve(count);
+  for (int channel = 0; channel < count; ++channel) {
+    orders.push_back(ring_orders_[first_alike(&Channels::ring_channel, channel)].get([&] {
+      std::vector<int> order;
+      for (int site = 0; site < communicator_->site_count(); ++site) {
+        std::ranges::copy(ranks_along(site, ring_channel(site, channel)),
+                          std::back_inserter(order));
+      }
+      return std::make_shared<const std::vector<int>>(std::move(order));
+    }));
+  }
+  return orders;
+}
+
+std::vector<std::vector<int>> Channels::chains(int channel) const {
+  std::vector<std::vector<int>> all;
+  all.reserve(communicator_->site_count());
+  for (int site = 0; site < communicator_->site_count(); ++site)
+    all.push_back(ranks_along(site, tree_channel(site, channel)));
+  return all;
+}
+
+std::vector<Hops> Channels::trees(int count) const {
+  std::vector<Hops> all;
+  all.reserve(count);
+  for (int channel = 0; channel < count; ++channel) {
+    const bool second = communicator_->site_count() > 1 && channel / tree_.count % 2 == 1;
+    const int slot = 2 * first_alike(&Channels::tree_channel, channel) + (second ? 1 : 0);
+    all.push_back(tree_hops_[slot].get([&] {
+      return tree_all_reduce(chains(channel), attachment_of(tree_.terms.pattern), second);
+    }));
+  }
+  return all;
+}
+
+std::vector<int> Channels::head_ranks(int head) const {
+  std::vector<int> ranks;
+  ranks.reserve(communicator_->site_count());
+  for (int site = 0; site < communicator_->site_count(); ++site)
+    ranks.push_back(ranks_along(site, head_channel(site, head)).front());
+  return ranks;
+}
+
+/// A channel's first GPU uses the NIC of entry, in both directions, and any other the NIC of exit.
+Wiring Channels::wiring(ChannelOf channel_of) const {
+  const auto nic_of = [this, channel_of](int rank, int number) {
+    const Communicator::Binding& binding = communicator_->binding(rank);
+    const Channel& channel = (this->*channel_of)(binding.site, number);
+    const int nic = channel.gpus.front() == binding.position ? channel.nic_in : channel.nic_out;
+    return communicator_->site_of(rank).domain->graph->nics()[nic];
+  };
+  return {&routes_, [nic_of](int from, int to, int channel) {
+            return NicPair{nic_of(from, channel), nic_of(to, channel)};
+          }};
+}
+
+Wiring Channels::ring_wiring() const {
+  return wiring(&Channels::ring_channel);
+}
+Wiring Channels::tree_wiring() const {
+  return wiring(&Channels::tree_channel);
+}
+Wiring Channels::head_wiring() const {
+  return wiring(&Channels::head_channel);
+}
+
+/// With PXN, a sender uses its own node's NIC on the receiver's rail.
+Wiring Channels::exchange_wiring() const {
+  return {&routes_, [this](int from, int to, int channel) {
+            const NodeRoutes& near = routes_[communicator_->site_of(from).layout];
+            const NodeRoutes& far = routes_[communicator_->site_of(to).layout];
+            const int gpu = communicator_->binding(from).device;
+            if (one_nic_per_gpu_) channel = 0;
+            NicPair nics{near.nic_for(gpu, channel),
+                         far.nic_for(communicator_->binding(to).device, channel)};
+            const int on_rail = near.graph().nic_on(near.graph().node_of(gpu),
+                                                    far.graph().number_of(nics.receiving));
+            if (pxn_ && on_rail >= 0) {
+              const LocalRoute route = near.to_nic(gpu, on_rail);
+              if (!route.staged && route.reach.type <= PathType::pxn) nics.sending = on_rail;
+            }
+            return nics;
+          }};
+}
+
+}  // namespace collsim::nccl

@@ -1,0 +1,151 @@
+#include "libraries/nccl/nccl_planner.hpp"
+
+#include <algorithm>
+
+#include "collsim/core/text.hpp"
+#include "libraries/nccl/schedules.hpp"
+#include "libraries/nccl/selection.hpp"
+#include "schedule/exchange.hpp"
+
+namespace collsim {
+namespace nccl {
+namespace {
+
+class NcclPlanner : public Planner {
+ public:
+  NcclPlanner(const Communicator& communicator, const LibraryOptions& options,
+              std::string_view version, Warnings& warnings)
+      : forced_(forced_by(options)),
+        rules_(rules_for(version, warnings)),
+        settings_(read_settings(communicator, rules_, options, warnings)),
+        channels_(communicator, rules_, settings_),
+        selector_(rules_, settings_, channels_, forced_, warnings) {}
+
+  Plan plan(const Call& call) const override {
+    check_forced(forced_, call.collective);
+    if (is_exchange(call.collective)) return plan_exchange(call);
+    Selection selection = selector_.select(call);
+    Plan plan = plan_collective(call, selection.choice);
+    plan.reason = std::move(selection.reason);
+    return plan;
+  }
+
+  std::vector<Plan> alternatives(const Call& call) const override {
+    if (is_exchange(call.collective)) return {plan_exchange(call)};
+    std::vector<Plan> plans;
+    for (const Choice choice : selector_.possible(call))
+      plans.push_back(plan_collective(call, choice));
+    return plans;
+  }
+
+ private:
+  Plan plan_collective(const Call& call, Choice choice) const {
+    const Sizing sizing = size_collective(rules_, settings_, channels_, call, choice);
+    Plan plan{.algorithm = std::string(algorithm_names().name_of(choice.algorithm)),
+              .protocol = std::string(protocol_names().name_of(choice.protocol)),
+              .channels = sizing.channels,
+              .chunk = sizing.transmission.slicing.chunk,
+              .estimate = selector_.estimate(call, choice)};
+    std::tie(plan.schedule, plan.wiring) = schedule_for(channels_, call, choice.algorithm, sizing);
+    if (choice.protocol == Protocol::ll128) plan.startup.push_back(Parameter::ll128_setup);
+    const bool multicasts =
+        choice.algorithm == Algorithm::nvls || choice.algorithm == Algorithm::nvls_tree;
+    if (choice.protocol == Protocol::simple)
+      plan.startup.push_back(multicasts ? Parameter::multicast_setup : Parameter::simple_setup);
+    plan.channels_drift = plan.channels > 1 && !multicasts;
+    plan.wiring.socket_threads = settings_.socket_threads;
+    plan.wiring.has_incast =
+        channels_.communicator().site_count() > 2 &&
+        (choice.algorithm == Algorithm::tree || choice.algorithm == Algorithm::nvls_tree);
+    return plan;
+  }
+
+  Plan plan_exchange(const Call& call) const {
+    if (!rules_.since(7)) {
+      throw InputError(
+          "NCCL 2.{} cannot run {}: sends and receives came with 2.7. Give a later version",
+          rules_.minor, name_of(call.collective));
+    }
+    if (!rules_.since(14) && protocol_names().find(forced_.protocol) == Protocol::ll) {
+      throw InputError("ll cannot run {}: sends have it from NCCL 2.14. Drop --protocol",
+                       name_of(call.collective));
+    }
+    const int ranks = channels_.communicator().ranks();
+    const bool one_way = call.collective == Collective::send;
+    const Exchange exchange{[this, one_way](int from, int to, Bytes bytes) {
+      PairTransmission pair = size_send(settings_, channels_, from, to, bytes);
+      if (one_way) pair.transmission.primitive.role = BlockRole::whole;
+      return pair;
+    }};
+    const bool with_all = has_pieces(call.collective);
+    const PairTransmission farthest =
+        exchange.transmission_for(0, ranks - 1, with_all ? call.piece(ranks) : call.size);
+    const bool is_ll = farthest.transmission.primitive.mechanism == Mechanism::ll;
+    const int peers = with_all ? ranks : 1;
+    Plan plan{.algorithm = "direct",
+              .protocol = is_ll ? "ll" : "simple",
+              .channels = std::min(channels_.running_exchange(), farthest.parts * peers),
+              .chunk = farthest.transmission.slicing.chunk,
+              .reason = "NCCL runs this as a group of sends and receives",
+              .schedule = exchange,
+              .wiring = channels_.exchange_wiring(),
+              .startup = {Parameter::launch_time, Parameter::exchange_setup},
+              .peer_operations = call.collective == Collective::alltoall ? 2 * peers : peers + 1};
+    if (!is_ll) plan.startup.push_back(Parameter::exchange_simple_setup);
+    plan.channels_drift = plan.channels > 1;
+    plan.wiring.socket_threads = settings_.socket_threads;
+    plan.wiring.has_incast =
+        channels_.communicator().site_count() > 2 &&
+        (call.collective == Collective::alltoall || call.collective == Collective::gather);
+    return plan;
+  }
+
+  Forced forced_;
+  Rules rules_;
+  Settings settings_;
+  Channels channels_;
+  Selector selector_;
+};
+
+void check_maker(const Communicator& communicator, std::string_view library, bool wants_amd) {
+  const Device& gpu = communicator.gpu_of(0);
+  if (gpu.model.starts_with("ascend") || (wants_amd && compute_capability(gpu) > 0)) {
+    throw InputError("{} does not run on {}. Choose another library or topology", library,
+                     quote(gpu.model));
+  }
+}
+
+}  // namespace
+}  // namespace nccl
+
+std::unique_ptr<Planner> make_nccl_planner(const Communicator& communicator,
+                                           const LibraryOptions& options, Warnings& warnings) {
+  // rccl-tests print "NCCL version" too.
+  if (communicator.gpu_of(0).model.starts_with("gfx"))
+    return make_rccl_planner(communicator, options, warnings);
+  nccl::check_maker(communicator, "NCCL", false);
+  return std::make_unique<nccl::NcclPlanner>(communicator, options, options.version(), warnings);
+}
+
+LibraryOptions with_flags_as_variables(const LibraryOptions& options) {
+  const std::string library = folded(options.name());
+  LibraryOptions plain{.library = options.library, .settings = options.settings};
+  if (library != "nccl" && library != "rccl") return plain;
+  Warnings said_already;
+  const int release =
+      nccl::rules_for(library == "nccl" ? options.version() : "", said_already).minor;
+  for (const auto& [name, value] : nccl::variables_for(nccl::forced_by(options), release)) {
+    plain.settings[name] = value;
+  }
+  return plain;
+}
+
+std::unique_ptr<Planner> make_rccl_planner(const Communicator& communicator,
+                                           const LibraryOptions& options, Warnings& warnings) {
+  nccl::check_maker(communicator, "RCCL", true);
+  if (!options.version().empty())
+    warn_once(warnings, "RCCL's versions are not told apart: the rules are NCCL 2.28's");
+  return std::make_unique<nccl::NcclPlanner>(communicator, options, "", warnings);
+}
+
+}  // namespace collsim

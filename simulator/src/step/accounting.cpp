@@ -1,0 +1,154 @@
+#include "step/accounting.hpp"
+
+#include <algorithm>
+
+#include "step/coverage.hpp"
+
+namespace collsim::workload {
+namespace {
+
+/// Of the calls that start together with an operation, the one that ends last.
+int last_call_beside(const Step& step, const AlikeRanks& ranks, int index) {
+  const OperationTimes& own = ranks.operations[index];
+  const std::vector<Operation>& operations = step.trace->programs[ranks.program].operations;
+  int last = own.call;
+  for (const int direction : {-1, 1}) {
+    for (int i = index + direction;
+         step.calls[last].end() + Ticks(1) < own.end && i >= 0 && i < std::ssize(operations);
+         i += direction) {
+      if (operations[i].stream != operations[index].stream) continue;
+      const OperationTimes& other = ranks.operations[i];
+      if (other.call < 0 || other.start != own.start || other.end != own.end) break;
+      if (step.calls[other.call].end() > step.calls[last].end()) last = other.call;
+    }
+  }
+  return last;
+}
+
+double any_under_way(double count) {
+  return count > 0 ? 1 : 0;
+}
+
+/// Compute outweighs any number of calls, which otherwise share the time that they expose.
+constexpr double weight_of_compute = -1e9;
+
+double share_of_each_call(double weight) {
+  return weight > 0 ? 1 / weight : 0;
+}
+
+/// Adds what the ranks expose to each of their calls, and how many they are to `members`.
+void account_for(AlikeRanks& ranks, Step& step, std::vector<double>& members) {
+  const Program& program = step.trace->programs[ranks.program];
+  std::vector<Stretch> computing;
+  std::vector<Stretch> waiting;
+  std::vector<Stretch> busy;
+  for (std::size_t i = 0; i < ranks.operations.size(); ++i) {
+    const OperationTimes& times = ranks.operations[i];
+    if (times.call >= 0) {
+      const StepCall& call = step.calls[times.call];
+      busy.push_back({times.start, call.end()});
+      waiting.push_back({times.start, std::max(times.start, call.start + call.wait)});
+    } else if (!program.streams[program.operations[i].stream].is_host) {
+      computing.push_back({times.start, times.end});
+      busy.push_back({times.start, times.end, weight_of_compute});
+    }
+  }
+  ranks.compute = Coverage(computing, any_under_way).between(ranks.start, ranks.end);
+  ranks.wait = Coverage(waiting, any_under_way).between(ranks.start, ranks.end);
+  const Coverage exposed(busy, share_of_each_call);
+  const auto copies = static_cast<double>(ranks.ranks.size());
+  for (const OperationTimes& times : ranks.operations) {
+    if (times.call < 0) continue;
+    StepCall& call = step.calls[times.call];
+    const Seconds own = exposed.between(times.start, call.end());
+    ranks.exposed += own;
+    call.exposed += copies * own;
+    members[times.call] += copies;
+  }
+}
+
+}  // namespace
+
+void account_for_time(Step& step) {
+  std::vector<double> members(step.calls.size());
+  double recorded = 0;
+  for (AlikeRanks& ranks : step.ranks) {
+    account_for(ranks, step, members);
+    const auto copies = static_cast<double>(ranks.ranks.size());
+    step.total = std::max(step.total, ranks.end);
+    step.exposed += copies * ranks.exposed;
+    recorded += copies;
+  }
+  step.exposed /= recorded;
+  for (std::size_t c = 0; c < step.calls.size(); ++c) {
+    StepCall& call = step.calls[c];
+    call.exposed /= members[c];
+    step.ranks[call.last_ranks].caused_wait += call.wait;
+  }
+}
+
+std::vector<PathSegment> critical_path_of(const Step& step) {
+  const AlikeRanks* ranks = &*std::ranges::max_element(step.ranks, {}, &AlikeRanks::end);
+  const auto last = std::ranges::max_element(ranks->operations, {}, &OperationTimes::end);
+  int index =
+      last == ranks->operations.end() ? -1 : static_cast<int>(last - ranks->operations.begin());
+  std::vector<PathSegment> path;
+  for (; index >= 0; index = ranks->operations[index].cause) {
+    const OperationTimes& times = ranks->operations[index];
+    if (times.call >= 0) {
+      const int number = last_call_beside(step, *ranks, index);
+      const StepCall& call = step.calls[number];
+      ranks = &step.ranks[call.last_ranks];
+      index = call.last_operation;
+      path.push_back(
+          {PathPart::transit, ranks->ranks.front(), number, call.start + call.wait, call.end()});
+      continue;
+    }
+    if (times.start == times.end) continue;
+    const Program& program = step.trace->programs[ranks->program];
+    const PathPart part = program.streams[program.operations[index].stream].is_host
+                              ? PathPart::host
+                              : PathPart::compute;
+    if (path.empty() || path.back().part != part)
+      path.push_back({part, ranks->ranks.front(), -1, {}, times.end});
+    path.back().start = times.start;
+  }
+  if (ranks->start > Seconds())
+    path.push_back({PathPart::late_start, ranks->ranks.front(), -1, {}, ranks->start});
+  std::ranges::reverse(path);
+  return path;
+}
+
+std::vector<BusyLink> busiest_links_of(std::span<const StepCommunicator> comms,
+                                       const CallPricer& pricer) {
+  constexpr std::size_t most_listed = 5;
+  std::vector<double> amounts(pricer.capacities().size());
+  for (const StepCommunicator& comm : comms) {
+    for (const SeriesCost::Use& use : comm.cost->uses)
+      amounts[pricer.link_of(comm.placement, use.local)] += use.amount;
+  }
+  std::vector<std::pair<Ticks, LinkId>> order;
+  for (LinkId link = 0; link < std::ssize(amounts); ++link) {
+    if (amounts[link] == 0) continue;
+    order.emplace_back(
+        -std::chrono::round<Ticks>(Seconds(amounts[link] / pricer.capacities()[link])), link);
+  }
+  std::ranges::sort(order);
+  // Of equally busy links, such as a ring's, the first stands for all.
+  std::vector<BusyLink> busiest;
+  for (const auto& [negated, link] : order) {
+    const Seconds busy = -negated;
+    if (!busiest.empty() && busiest.back().busy <= busy * (1 + 1e-9)) {
+      ++busiest.back().equals;
+      continue;
+    }
+    if (busiest.size() == most_listed) break;
+    // A cable's busier direction speaks for it.
+    std::string name = pricer.name_of(link);
+    if (std::ranges::count(busiest, name, &BusyLink::name) == 0)
+      busiest.push_back({std::move(name), busy});
+  }
+  return busiest;
+}
+
+}  // namespace collsim::workload

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "collsim/simulator/step/communicators.hpp"
+
+namespace collsim::workload {
+
+/// From the times of an executed step: its total, what is exposed, who waits and for whom.
+void account_for_time(Step& step);
+
+/// The chain of work and transit that ends last. No wait lies on it.
+std::vector<PathSegment> critical_path_of(const Step& step);
+
+std::vector<BusyLink> busiest_links_of(std::span<const StepCommunicator> comms,
+                                       const CallPricer& pricer);
+
+}  // namespace collsim::workload

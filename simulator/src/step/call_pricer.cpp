@@ -1,0 +1,220 @@
+#include "collsim/simulator/step/call_pricer.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "collsim/core/text.hpp"
+#include "collsim/simulator/libraries/libraries.hpp"
+#include "collsim/topology/network/network.hpp"
+#include "collsim/topology/part_names.hpp"
+#include "libraries/nccl/nccl_planner.hpp"
+
+namespace collsim::workload {
+namespace {
+
+int thread_blocks_of(const Plan& plan) {
+  return std::ranges::count(plan.startup, Parameter::launch_time) > 0 ? plan.channels : 0;
+}
+
+/// A call that was faster than predicted also kept its links busy for less.
+void take_measured_time(Measurement measurement, CallPrice& price) {
+  const Seconds time = measurement.time * measurement.slowdown;
+  const double scale = std::min(1.0, time / price.time);
+  price.time = time;
+  price.startup *= scale;
+  price.link_time *= scale;
+  for (Demand& load : price.loads) load.amount *= scale;
+  price.measured = measurement.time;
+}
+
+}  // namespace
+
+CallPricer::CallPricer(const System& system, int ranks, const Profile& profile, Warnings& warnings)
+    : cluster_(build_cluster(system)),
+      resources_(cluster_),
+      job_(gpus_of(system, cluster_)),
+      options_(library_of(system)),
+      shares_cores_(folded(options_.name()) == "mpi"),
+      launch_(system.launch),
+      detail_(system.detail),
+      profile_(profile),
+      warnings_(warnings) {
+  if (ranks > std::ssize(job_.gpus)) {
+    throw InputError("the trace has {}, and the system only {}. Raise --nodes or --gpus-per-node",
+                     counted(ranks, "rank"), counted(std::ssize(job_.gpus), "GPU"));
+  }
+  for (const Domain& domain : cluster_.domains()) {
+    const auto links = static_cast<LinkId>(domain.graph->edges().size());
+    domain_kinds_.push_back(
+        kind_of_links(domain.graph, domain.first_link, domain.first_link + links));
+  }
+}
+
+int CallPricer::kind_of_links(const NodeGraph* graph, LinkId first, LinkId end) {
+  const auto capacities = cluster_.capacities().begin();
+  return link_kinds_
+      .try_emplace({graph, {capacities + first, capacities + end}}, link_kinds_.size())
+      .first->second;
+}
+
+int CallPricer::multiprocessors_of(int rank) const {
+  const Domain& domain = cluster_.domains()[cluster_.domain_of(job_.gpus[rank])];
+  const int device = domain.graph->gpus()[job_.gpus[rank] - domain.first_gpu];
+  return collsim::multiprocessors_of(domain.graph->devices()[device]);
+}
+
+Placement CallPricer::place(const std::vector<int>& ranks) {
+  Placement placement;
+  std::vector<ResourceId> first_locals{0};
+  std::unordered_map<LinkId, int> ranges;
+  const auto range_at = [&](LinkId first, std::size_t links) {
+    // A negative key keeps an empty range apart from the one that starts where it does.
+    const auto [entry, is_new] = ranges.try_emplace(links > 0 ? first : ~first, ranges.size());
+    if (is_new) {
+      placement.first_links.push_back(first);
+      first_locals.push_back(first_locals.back() + static_cast<ResourceId>(links));
+    }
+    return entry->second;
+  };
+  std::vector<int> gpus;
+  std::vector<int> key;
+  std::vector<const Domain*> domains;
+  for (const int rank : ranks) {
+    const int index = cluster_.domain_of(gpus.emplace_back(job_.gpus[rank]));
+    const Domain& domain = cluster_.domains()[index];
+    const int range = range_at(domain.first_link, domain.graph->edges().size());
+    if (range == std::ssize(domains)) domains.push_back(&domain);
+    key.insert(key.end(), {gpus.back() - domain.first_gpu, domain_kinds_[index], range});
+  }
+  for (const Domain* domain : shares_cores_ ? domains : std::vector<const Domain*>()) {
+    const ResourceId first = resources_.blocks_of(domain->first_gpu);
+    range_at(first, resources_.blocks_of(domain->first_gpu +
+                                         static_cast<int>(domain->graph->gpus().size())) -
+                        first);
+  }
+  if (domains.size() == 1) domains.clear();
+  const Network& network = cluster_.network();
+  const LinkId fabric = cluster_.first_fabric_link();
+  for (const Domain* domain : domains) {
+    for (int node = 0; node < domain->graph->nodes(); ++node) {
+      const auto [runs, kind] =
+          network.surroundings_of(cluster_.slot_of(domain->first_node + node));
+      // Where routes follow no pattern, a place is like no other.
+      if (runs.empty())
+        key.insert(key.end(), {domain->first_node, range_at(fabric, network.capacities().size())});
+      key.insert(key.end(), {static_cast<int>(kind), static_cast<int>(kind >> 32)});
+      for (const auto& [first, count] : runs) {
+        const auto [known, is_new] = fabric_kinds_.try_emplace(first);
+        if (is_new) known->second = kind_of_links(nullptr, fabric + first, fabric + first + count);
+        key.insert(key.end(), {known->second, range_at(fabric + first, count)});
+      }
+    }
+  }
+  const auto [entry, is_new] = shape_numbers_.try_emplace(std::move(key), shapes_.size());
+  if (is_new) {
+    Shape& shape = shapes_.emplace_back();
+    shape.communicator.emplace_back(cluster_, gpus);
+    shape.first_links = placement.first_links;
+    shape.first_locals = std::move(first_locals);
+  }
+  placement.shape = entry->second;
+  return placement;
+}
+
+LinkId CallPricer::link_of(const Placement& placement, ResourceId local) const {
+  const std::vector<ResourceId>& firsts = shapes_[placement.shape].first_locals;
+  const auto range = std::ranges::upper_bound(firsts, local) - firsts.begin() - 1;
+  return placement.first_links[range] + local - firsts[range];
+}
+
+Plan CallPricer::plan_unforced(Shape& shape, const Call& call) {
+  const Communicator& communicator = shape.communicator.front();
+  if (!shape.unforced) {
+    shape.unforced = make_planner(
+        communicator, {.library = options_.library, .settings = options_.settings}, warnings_);
+  }
+  return plan_call(*shape.unforced, communicator, call);
+}
+
+/// What forces one call also bears on the others, as it does in a replay.
+Plan CallPricer::plan_under_variables(Shape& shape, const Call& call) {
+  const Communicator& communicator = shape.communicator.front();
+  try {
+    if (!shape.under_variables) {
+      Warnings said_already;
+      shape.under_variables =
+          make_planner(communicator, with_flags_as_variables(options_), said_already);
+    }
+    return plan_call(*shape.under_variables, communicator, call);
+  } catch (const InputError&) {
+    return plan_unforced(shape, call);
+  }
+}
+
+/// A step has calls of many kinds, and those that a forced choice cannot run go the usual way.
+Plan CallPricer::plan(Shape& shape, const Call& call) {
+  const Communicator& communicator = shape.communicator.front();
+  const bool is_forced =
+      !options_.algorithm.empty() || !options_.protocol.empty() || options_.channels > 0;
+  if (is_forced && call.size > 0 && communicator.ranks() > 1) {
+    try {
+      if (!shape.forced) shape.forced = make_planner(communicator, options_, warnings_);
+      Plan plan = plan_call(*shape.forced, communicator, call);
+      forced_choice_ran_ = true;
+      return plan;
+    } catch (const InputError& refusal) {
+      if (first_refusal_.empty()) first_refusal_ = refusal.what();
+    }
+    return plan_under_variables(shape, call);
+  }
+  return plan_unforced(shape, call);
+}
+
+void CallPricer::check_forced_choice() {
+  if (first_refusal_.empty()) return;
+  if (!forced_choice_ran_) throw InputError("{}", first_refusal_);
+  warn_once(warnings_,
+            fmt::format("some calls take the library's own choice, not the forced one: {}",
+                        first_refusal_.substr(0, first_refusal_.rfind(". "))));
+}
+
+int CallPricer::usual_thread_blocks(int shape, const Call& call) {
+  return thread_blocks_of(plan_unforced(shapes_[shape], call));
+}
+
+std::shared_ptr<const CallPrice> CallPricer::price(int shape_number, const Call& call) {
+  Shape& shape = shapes_[shape_number];
+  CallKey key{call.collective, call.size, call.data_type, call.root, {}};
+  if (call.pair_sizes) std::get<4>(key) = *call.pair_sizes;
+  std::shared_ptr<const CallPrice>& known = shape.prices[std::move(key)];
+  if (known) return known;
+
+  PlannedCall planned{call, Timing::device};
+  planned.plans.push_back(plan(shape, call));
+  Loads loads(resources_);
+  const Prediction alone =
+      run_on_devices(shape.communicator, planned, {resources_, launch_, detail_}, profile_, loads);
+  CallPrice price{.time = alone.device_time,
+                  .startup = alone.startup,
+                  .algorithm = alone.algorithm,
+                  .protocol = alone.protocol,
+                  .channels = alone.channels,
+                  .thread_blocks = thread_blocks_of(planned.plans.front())};
+  for (std::size_t range = 0; range < shape.first_links.size(); ++range) {
+    for (ResourceId local = shape.first_locals[range]; local < shape.first_locals[range + 1];
+         ++local) {
+      const LinkId link = shape.first_links[range] + local - shape.first_locals[range];
+      if (loads.amount(link) == 0) continue;
+      price.loads.push_back({local, loads.amount(link)});
+      if (link < std::ssize(cluster_.capacities()))
+        price.link_time = std::max(price.link_time, loads.busy_time(link));
+    }
+  }
+  if (measured_time_) {
+    if (const auto time = measured_time_(call, shape.communicator.front(), price.time))
+      take_measured_time(*time, price);
+  }
+  return known = std::make_shared<const CallPrice>(std::move(price));
+}
+
+}  // namespace collsim::workload

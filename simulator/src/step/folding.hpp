@@ -1,0 +1,20 @@
+#pragma once
+
+#include "step/epoch.hpp"
+
+namespace collsim::workload {
+
+/// Which communicators and links stand for others. If ranks run one program, with communicators
+/// that are alike and load alike links alike, fair sharing gives them all the same times, so one is
+/// simulated.
+struct Folding {
+  std::vector<int> comms;  ///< the first of each of the step's alike communicators
+  /// By epoch and link; -1 if nothing crosses it. No two epochs have a class in common.
+  std::vector<std::vector<int>> class_of_link;
+  std::vector<double> capacities;  ///< of each class's links together
+};
+
+/// Also fills in the step's alike ranks and communicators. Without `folds`, nothing is alike.
+Folding fold(const std::deque<Epoch>& epochs, bool folds, Step& step);
+
+}  // namespace collsim::workload

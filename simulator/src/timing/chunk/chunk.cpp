@@ -1,0 +1,143 @@
+#include "timing/chunk/chunk.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <unordered_map>
+
+#include "collsim/core/progress.hpp"
+#include "cost/fingerprint.hpp"
+
+namespace collsim {
+namespace {
+
+struct Lowered {
+  ActivityId first = -1;
+  ActivityId last = -1;
+  Seconds latency{};
+  Seconds flight{};
+};
+
+/// Adds a transfer's legs. A schedule repeats the same few moves on each connection, so a recent
+/// move's activities serve as the models for its repeats.
+class LegAdder {
+ public:
+  LegAdder(std::size_t transfers, Transport& transport, Engine& engine, Loads& loads)
+      : transport_(transport),
+        engine_(engine),
+        loads_(loads),
+        recent_(std::bit_ceil(std::min<std::size_t>(transfers / 8, 1U << 17U) + 1)) {}
+
+  void add(const Transfer& transfer, Lowered& own) {
+    const Move move{transfer.from,
+                    transfer.to,
+                    transfer.channel,
+                    static_cast<double>(transfer.bytes),
+                    transfer.primitive,
+                    transfer.slices_in_message,
+                    transfer.slices_in_operation};
+    const Fingerprint ends = stirred(static_cast<Fingerprint>(move.from) << 32U | move.to);
+    Recent& recent = recent_[stirred(ends + move.channel, move.bytes) & (recent_.size() - 1)];
+    if (recent.model.first >= 0 && key_of(recent.move) == key_of(move)) {
+      ++recent.repeats;
+      own = recent.model;
+      own.first = own.last = engine_.add_like(recent.model.first);
+      if (recent.model.last != recent.model.first) own.last = engine_.add_like(recent.model.last);
+      return;
+    }
+    add_loads_of_repeats(recent);
+    const HopCost cost = transport_.price(move);
+    own = {.latency = cost.latency, .flight = cost.flight};
+    for (const Leg& leg : cost.legs) {
+      const std::span demands(leg.demands.data(), leg.demands.size());
+      own.last = engine_.add({leg.overhead, std::max(move.bytes, 1.0), leg.shortest, demands});
+      if (own.first < 0) own.first = own.last;
+      loads_.add(demands, 1);
+    }
+    recent = {move, own};
+  }
+
+  void finish() {
+    for (const Recent& recent : recent_) add_loads_of_repeats(recent);
+  }
+
+ private:
+  struct Recent {
+    Move move{};
+    Lowered model;
+    int repeats = 0;
+  };
+  using Key =
+      std::tuple<int, int, int, double, Mechanism, BlockRole, double, double, int, std::int64_t>;
+
+  static Key key_of(const Move& move) {
+    const auto& [from, to, channel, bytes, primitive, in_message, in_operation] = move;
+    const auto& [mechanism, role, blocks, pool] = primitive;
+    return {from, to, channel, bytes, mechanism, role, blocks, pool, in_message, in_operation};
+  }
+
+  void add_loads_of_repeats(const Recent& recent) {
+    if (recent.repeats == 0) return;
+    const HopCost cost = transport_.price(recent.move);
+    for (const Leg& leg : cost.legs)
+      loads_.add({leg.demands.data(), leg.demands.size()}, recent.repeats);
+  }
+
+  Transport& transport_;
+  Engine& engine_;
+  Loads& loads_;
+  std::vector<Recent> recent_;
+};
+
+}  // namespace
+
+ActivityId lower_chunks(const TransferList& transfers, Transport& transport, Engine& engine,
+                        Loads& loads) {
+  std::vector<Lowered> lowered;
+  lowered.reserve(transfers.size());
+  engine.expect(2 * lowered.capacity());
+  std::vector<bool> is_awaited(transfers.size());
+  const auto add_wait = [&](TransferId id, const Wait& wait) {
+    const Lowered& awaited = lowered[wait.transfer];
+    if (wait.until == Wait::Until::sent) {
+      engine.depend(lowered[id].first, awaited.first);
+    } else {
+      engine.depend(lowered[id].first, awaited.last, awaited.latency);
+      is_awaited[wait.transfer] = true;
+    }
+  };
+  LegAdder legs(transfers.size(), transport, engine, loads);
+  std::unordered_map<int, std::vector<TransferId>> connections;
+  std::vector<std::pair<TransferId, Wait>> waits_ahead;
+  for (TransferId id = 0; id < transfers.size(); ++id) {
+    if (id % 1024 == 0) check_stop();
+    const Transfer& transfer = transfers[id];
+    Lowered& own = lowered.emplace_back();
+    legs.add(transfer, own);
+    if (own.last != own.first) engine.depend(own.last, own.first);
+    for (const Wait& wait : transfers.waits_of(id)) {
+      if (wait.transfer <= id) {
+        add_wait(id, wait);
+      } else {
+        waits_ahead.emplace_back(id, wait);
+      }
+    }
+    if (transfer.connection < 0) continue;
+    std::vector<TransferId>& earlier = connections[transfer.connection];
+    if (!earlier.empty() && own.last != own.first)
+      engine.depend(own.last, lowered[earlier.back()].last);
+    if (transfer.window > 0 && std::ssize(earlier) >= transfer.window) {
+      const Lowered& slot = lowered[earlier[earlier.size() - transfer.window]];
+      engine.depend(own.first, slot.last, slot.latency + slot.flight);
+    }
+    earlier.push_back(id);
+  }
+  legs.finish();
+  for (const auto& [id, wait] : waits_ahead) add_wait(id, wait);
+  const ActivityId end = engine.add({});
+  for (TransferId id = 0; id < transfers.size(); ++id) {
+    if (!is_awaited[id]) engine.depend(end, lowered[id].last, lowered[id].latency);
+  }
+  return end;
+}
+
+}  // namespace collsim

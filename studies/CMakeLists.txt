@@ -1,0 +1,1 @@
+collsim_library(studies PUBLIC collsim::calibration)

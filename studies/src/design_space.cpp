@@ -1,0 +1,211 @@
+#include "design_space.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <set>
+
+#include <boost/crc.hpp>
+
+#include "collsim/core/text.hpp"
+#include "collsim/simulator/profile/profile_view.hpp"
+#include "collsim/topology/load.hpp"
+#include "collsim/topology/topology_json.hpp"
+#include "collsim/traces/native.hpp"
+
+namespace collsim {
+namespace {
+
+/// A checksum of values, the same on every machine.
+class Digest {
+ public:
+  template <typename... Values>
+  void add(const Values&... values) {
+    (add_one(values), ...);
+  }
+
+  /// A value that names a file stands for what is in it.
+  void add_name(const std::string& value) {
+    add(value);
+    if (std::error_code absent; !std::filesystem::is_regular_file(value, absent)) return;
+    std::ifstream file(value, std::ios::binary);
+    for (std::string line; std::getline(file, line);) add(line);
+  }
+
+  std::string text() const { return fmt::format("{:016x}", crc_.checksum()); }
+
+ private:
+  template <typename Value>
+  void add_one(const Value& value) {
+    if constexpr (std::is_enum_v<Value>) {
+      add_one(static_cast<int>(value));
+    } else {
+      const std::string text = fmt::format("{}\n", value);
+      crc_.process_bytes(text.data(), text.size());
+    }
+  }
+
+  boost::crc_optimal<64, 0x42F0E1EBA9EA3693> crc_;
+};
+
+void add_setup(const Setup& setup, Digest& digest) {
+  const LibraryOptions& library = setup.library;
+  digest.add(write_topology_json(setup.topology), setup.nodes, setup.gpus_per_node, setup.split,
+             library.library, library.protocol, library.channels, setup.launch.has_value(),
+             setup.launch.value_or(Launch::process), setup.detail, setup.placement.rule);
+  digest.add_name(library.algorithm);
+  for (const auto& [variable, value] : library.settings) digest.add("set", variable, value);
+  for (const std::string& host : setup.placement.hosts) digest.add("host", host);
+  for (const Degradation& fault : setup.degradations)
+    digest.add("degrade", fault.link, fault.fraction, fault.from.count());
+  for (const Failure& fault : setup.failures) digest.add("fail", fault.link, fault.from.count());
+  for (const Neighbour& job : setup.neighbours)
+    digest.add("neighbour", job.nodes, job.collective, job.size);
+}
+
+void add_workload(const Workload& workload, Digest& digest) {
+  for (const Call& call : workload.calls) {
+    digest.add("call", call.collective, call.size, call.data_type, call.root);
+    if (!call.pair_sizes) continue;
+    for (const auto& row : *call.pair_sizes) {
+      for (const Bytes size : row) digest.add(size);
+    }
+  }
+  if (!workload.trace) return;
+  // The same trace may be reached by another path.
+  Trace trace = *workload.trace;
+  trace.notes.clear();
+  for (Program& program : trace.programs) program.file.clear();
+  const WhatIf& what_if = workload.step_options.what_if;
+  digest.add(write_trace(trace), what_if.compute_speed, what_if.data_parallel, what_if.bucket_size);
+  for (const auto& [rank, slowness] : what_if.slow_ranks)
+    digest.add("slow", rank, slowness.factor, slowness.delay.count());
+  for (const std::string& group : what_if.data_groups) digest.add("group", group);
+}
+
+}  // namespace
+
+DesignSpace::DesignSpace(const Sweep& sweep, Warnings& warnings)
+    : sweep_(sweep), size_(count_points(sweep.axes)) {
+  check_workload(sweep.workload);
+  constexpr std::size_t most_rows = 1'000'000;
+  if (size_ * sweep.workload.item_count() > most_rows) {
+    throw InputError("the sweep has more than the limit of {} rows. Give fewer sizes", most_rows);
+  }
+  const auto topologies = std::ranges::find(sweep.axes, topology_key, &Axis::key);
+  if (topologies == sweep.axes.end()) {
+    bases_.emplace_back(sweep.setup);
+  } else {
+    topology_axis_ = topologies - sweep.axes.begin();
+    load_topologies(*topologies, warnings);
+  }
+  for (const Axis& axis : sweep.axes) {
+    if (axis.key != topology_key) check_applies(axis);
+  }
+  check_fabric_keys();
+}
+
+void DesignSpace::load_topologies(const Axis& axis, Warnings& warnings) {
+  for (const std::string& name : axis.values) {
+    try {
+      Setup setup = sweep_.setup;
+      if (sweep_.setup_on) {
+        setup = sweep_.setup_on(name, warnings);
+      } else {
+        setup.topology = load_topology(name, warnings);
+      }
+      check_profile_suits(sweep_.profile, setup.topology, warnings);
+      bases_.emplace_back(std::move(setup));
+    } catch (const InputError& error) {
+      bases_.emplace_back(error);
+    }
+  }
+  if (std::ranges::all_of(bases_, [](const auto& base) { return base.index() == 1; }))
+    throw InputError("{}", std::get<InputError>(bases_.front()).what());
+}
+
+void DesignSpace::check_applies(const Axis& axis) const {
+  std::string refusal;
+  for (const std::string& value : axis.values) {
+    if (is_unchanged(value)) continue;
+    for (const auto& base : bases_) {
+      if (!std::holds_alternative<Setup>(base)) continue;
+      Setup setup = std::get<Setup>(base);
+      WhatIf what_if;
+      try {
+        apply_value(axis.key, value, setup, what_if);
+        if (what_if.changes_anything() && !sweep_.workload.trace)
+          throw InputError("it needs a trace. Give --trace");
+        return;
+      } catch (const InputError& error) {
+        if (refusal.empty()) refusal = error.what();
+      }
+    }
+  }
+  if (!refusal.empty()) throw InputError("--vary {}: {}", printable(axis.key), refusal);
+}
+
+/// A key may be idle in some designs, as the core's oversubscription is with two tiers, but not in
+/// all.
+void DesignSpace::check_fabric_keys() const {
+  std::vector<Axis> axes{{"", {"default"}}};
+  std::ranges::copy_if(sweep_.axes, std::back_inserter(axes), [](const Axis& axis) {
+    return axis.key.starts_with("fabric.") && axis.key != "fabric.seed";
+  });
+  std::map<std::string, std::string> refusals;
+  std::set<std::string> used;
+  for (const auto& base : bases_) {
+    if (!std::holds_alternative<Setup>(base)) continue;
+    for (std::size_t point = 0; point < count_points(axes); ++point) {
+      Setup setup = std::get<Setup>(base);
+      WhatIf unused;
+      const std::vector<std::size_t> coordinates = coordinates_of(axes, point);
+      try {
+        for (std::size_t a = 0; a < axes.size(); ++a)
+          apply_value(axes[a].key, axes[a].values[coordinates[a]], setup, unused);
+      } catch (const InputError&) {
+        continue;  // its row says why
+      }
+      auto idle = setup.idle_fabric_keys();
+      for (const std::string& key : setup.fabric_keys) {
+        if (!idle.contains(key)) used.insert(key);
+      }
+      refusals.merge(idle);
+    }
+  }
+  for (const auto& [key, refusal] : refusals) {
+    if (!used.contains(key)) throw InputError("{}", refusal);
+  }
+}
+
+DesignSpace::Point DesignSpace::at(std::size_t point, Warnings& warnings) const {
+  const std::vector<std::size_t> coordinates = coordinates_of(sweep_.axes, point);
+  const auto& base = bases_[topology_axis_ ? coordinates[*topology_axis_] : 0];
+  if (const auto* error = std::get_if<InputError>(&base)) throw InputError("{}", error->what());
+  Setup setup = std::get<Setup>(base);
+  Workload workload = sweep_.workload;
+  for (std::size_t a = 0; a < coordinates.size(); ++a) {
+    const Axis& axis = sweep_.axes[a];
+    if (a != topology_axis_)
+      apply_value(axis.key, axis.values[coordinates[a]], setup, workload.step_options.what_if);
+  }
+  workload = sized_for(setup, std::move(workload), warnings);
+  return {system_for(setup, workload, warnings), workload};
+}
+
+std::string DesignSpace::fingerprint(std::string_view version) const {
+  Digest digest;
+  digest.add(version, write_profile(sweep_.profile));
+  for (const auto& base : bases_) {
+    if (const auto* setup = std::get_if<Setup>(&base)) add_setup(*setup, digest);
+  }
+  for (const Axis& axis : sweep_.axes) {
+    digest.add("axis", axis.key);
+    for (const std::string& value : axis.values) digest.add_name(value);
+  }
+  add_workload(sweep_.workload, digest);
+  return digest.text();
+}
+
+}  // namespace collsim

@@ -1,0 +1,3 @@
+collsim_library(topology HOT PUBLIC collsim::core
+                PRIVATE pugixml::pugixml PkgConfig::re2 ${yaml_cpp_target})
+collsim_embed(collsim_topology presets)

@@ -1,0 +1,1 @@
+collsim_library(workloads PUBLIC collsim::traces)
