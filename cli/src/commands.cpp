@@ -38,7 +38,10 @@ Outcome simulate(const Arguments& arguments, Warnings& warnings) {
   const Profile profile = profile_from(arguments, setup.topology, warnings);
   Outcome outcome{
       report_simulation(Simulator(setup.system(), warnings), calls, profile, arguments.explain)};
-  if (!arguments.html.empty()) outcome.figures = load_figures(setup.system(), calls, profile);
+  if (!arguments.html.empty())
+    outcome.figures =
+        load_figures(Simulator(setup.system(), warnings)
+                         .link_loads(*std::ranges::max_element(calls, {}, &Call::size), profile));
   return outcome;
 }
 

@@ -140,11 +140,14 @@ Outcome sensitivity(const Arguments& arguments, Warnings& warnings) {
     const Step step =
         simulate_step(*workload.trace, system, profile, workload.step_options, warnings);
     outcome.report = report_step(step);
-    if (has_page) outcome.figures = step_figures(system, step, profile, outcome.report);
+    if (has_page) outcome.figures = step_figures(step, outcome.report);
   } else {
     outcome.report =
         report_simulation(Simulator(system, warnings), workload.calls, profile, arguments.explain);
-    if (has_page) outcome.figures = load_figures(system, workload.calls, profile);
+    if (has_page)
+      outcome.figures = load_figures(
+          Simulator(system, warnings)
+              .link_loads(*std::ranges::max_element(workload.calls, {}, &Call::size), profile));
   }
   add_sensitivity(workload, items, outcome.report);
   return outcome;

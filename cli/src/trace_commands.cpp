@@ -110,8 +110,7 @@ Outcome simulate_trace(const Arguments& arguments, Warnings& warnings) {
   if (!arguments.timeline.empty())
     write_file(arguments.timeline, write_timeline(trace, &step, warnings));
   Outcome outcome{report_step(step, unchanged ? &*unchanged : nullptr)};
-  if (!arguments.html.empty())
-    outcome.figures = step_figures(system, step, profile, outcome.report);
+  if (!arguments.html.empty()) outcome.figures = step_figures(step, outcome.report);
   return outcome;
 }
 

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "collsim/core/text.hpp"
-#include "collsim/simulator/system/split.hpp"
-#include "step/neighbours.hpp"
-#include "timing/alike_groups.hpp"
+#include "libraries/planners.hpp"
+#include "step/one_call.hpp"
+#include "system/split.hpp"
 
 namespace collsim {
 namespace {
@@ -22,143 +21,153 @@ Seconds issue_time(Launch launch, int gpus_on_host, const Plan& plan, ProfileVie
   return Seconds(each * (serial ? gpus_on_host : 1));
 }
 
-void name_bottleneck(Prediction& prediction, const Loads& loads, const Resources& resources) {
+void name_bottleneck(const Prediction& timed, const Loads& loads, const Resources& resources,
+                     Prediction& named) {
   constexpr double saturated = 0.6;
-  const Seconds moving = prediction.device_time - prediction.startup;
+  const Seconds moving = timed.device_time - timed.startup;
   if (!loads.used().empty()) {
     const ResourceId busiest = std::ranges::max(loads.used(), [&](ResourceId a, ResourceId b) {
       return loads.busy_time(a) * (1 + 1e-9) < loads.busy_time(b);
     });
-    prediction.busiest_resource = resources.name_of(busiest);
-    prediction.utilisation = loads.busy_time(busiest) / prediction.time;
+    named.busiest_resource = resources.name_of(busiest);
+    named.utilisation = loads.busy_time(busiest) / timed.time;
   }
-  if (2 * moving <= prediction.time) {
-    prediction.bottleneck = "launch";
-  } else if (prediction.utilisation * prediction.time >= saturated * moving) {
-    prediction.bottleneck = prediction.busiest_resource;
+  if (2 * moving <= timed.time) {
+    named.bottleneck = "launch";
+  } else if (named.utilisation * timed.time >= saturated * moving) {
+    named.bottleneck = named.busiest_resource;
   }
 }
 
 }  // namespace
 
-void check_gpus_per_node(const System& system) {
-  int most = 0;
-  for (const NodeType& type : system.topology.node_types) most = std::max(most, type.gpu_count());
-  if (system.gpus_per_node <= most) return;
-  throw InputError("a node of {} has {}, not {}. Lower --gpus-per-node, or choose another topology",
-                   quote(system.topology.name), counted(most, "GPU"), system.gpus_per_node);
-}
-
-const NameTable<Detail>& detail_names() {
-  static const NameTable<Detail> names("level of detail",
-                                       {{"stream", Detail::stream}, {"chunk", Detail::chunk}});
-  return names;
-}
-
-Simulator::Simulator(const System& system, Warnings& warnings)
-    : cluster_(build_cluster(system)),
-      resources_(cluster_),
-      launch_(system.launch),
-      detail_(system.detail) {
-  const JobGpus job = gpus_of(system, cluster_);
-  gpus_on_a_host_ = job.most_on_a_node;
-  const LibraryOptions options = library_of(system);
-  library_ = options.library;
-  for (std::vector<int> members : split_ranks(job.nodes, system.split)) {
-    for (int& member : members) member = job.gpus[member];
-    groups_.emplace_back(cluster_, members);
+/// The groups that split a job in one epoch, and their planners.
+struct JobGroups {
+  JobGroups(const BuiltSystem& system, const std::string& split, Warnings& warnings)
+      : by_layout(system.library) {
+    for (std::vector<int> members : split_ranks(system.job.nodes, split)) {
+      for (int& member : members) member = system.job.gpus[member];
+      communicators.emplace_back(system.cluster, members);
+    }
+    for (const Communicator& group : communicators)
+      planners.push_back(&by_layout.of(group, warnings));
   }
-  planners_ = make_planners(groups_, options, warnings);
-  if (!system.neighbours.empty())
-    neighbours_ = std::make_unique<Neighbours>(system, cluster_, warnings);
-  for (const LaterSystem& later : later_systems(system)) {
-    later_.emplace_back(later.from, located({"from " + format_duration(later.from)}, [&] {
-                          return std::make_unique<Simulator>(later.system, warnings);
-                        }));
+
+  Plan plan(int group, const Call& call) const {
+    return plan_call(*planners[group], communicators[group], call);
   }
+
+  /// The group's plan with the algorithm and protocol of `like`, or else its own choice.
+  Plan plan_like(int group, const Call& call, const Plan& like) const {
+    const auto is_alike = [&](const Plan& other) {
+      return other.algorithm == like.algorithm && other.protocol == like.protocol;
+    };
+    Plan own = plan(group, call);
+    if (is_alike(own) || own.channels == 0) return own;
+    for (Plan& way : planners[group]->alternatives(call)) {
+      if (is_alike(way)) return fitted_to_fabric(std::move(way), communicators[group].cluster());
+    }
+    return own;
+  }
+
+  std::vector<Communicator> communicators;
+  Planners by_layout;
+  std::vector<const Planner*> planners;
+};
+
+struct Simulator::State {
+  std::shared_ptr<const Epochs> epochs;
+  std::deque<JobGroups> groups;  ///< by epoch
+};
+
+Simulator::Simulator(const System& system, Warnings& warnings) {
+  auto state = std::make_unique<State>(build_system(system, warnings));
+  for (const BuiltSystem& epoch : *state->epochs)
+    in_epoch(epoch.from, [&] { state->groups.emplace_back(epoch, system.split, warnings); });
+  state_ = std::move(state);
 }
 
 Simulator::~Simulator() = default;
 
-Plan Simulator::plan(int group, const Call& call) const {
-  return plan_call(*planners_[group], groups_[group], call);
+const Communicator& Simulator::first_group() const {
+  return state_->groups.front().communicators.front();
 }
 
-Plan Simulator::plan_like(int group, const Call& call, const Plan& like) const {
-  const auto is_alike = [&](const Plan& other) {
-    return other.algorithm == like.algorithm && other.protocol == like.protocol;
-  };
-  Plan own = plan(group, call);
-  if (is_alike(own) || own.channels == 0) return own;
-  for (Plan& way : planners_[group]->alternatives(call)) {
-    if (is_alike(way)) return fitted_to_fabric(std::move(way), cluster_);
-  }
-  return own;
+int Simulator::group_count() const {
+  return static_cast<int>(state_->groups.front().communicators.size());
+}
+
+const std::string& Simulator::library() const {
+  return state_->epochs->front().library.library;
+}
+
+Plan Simulator::plan(const Call& call) const {
+  return state_->groups.front().plan(0, call);
 }
 
 PlannedCall Simulator::prepare(const Call& call, Timing timing) const {
+  const JobGroups& groups = state_->groups.front();
   PlannedCall planned{call, timing};
-  planned.plans.reserve(groups_.size());
+  planned.plans.reserve(groups.planners.size());
+  std::map<const Planner*, int> first_users;
   for (int group = 0; group < group_count(); ++group) {
-    const auto* borrowed = dynamic_cast<const BorrowedPlanner*>(planners_[group].get());
-    planned.plans.push_back(borrowed != nullptr ? Plan(planned.plans[borrowed->lending_group()])
-                                                : plan(group, call));
+    const int first = first_users.try_emplace(groups.planners[group], group).first->second;
+    planned.plans.push_back(first < group ? Plan(planned.plans[first]) : groups.plan(group, call));
   }
   return planned;
 }
 
-/// At each fault, the part of the call that is left goes on at the pace of the changed system.
 Prediction Simulator::run(const PlannedCall& planned, const Profile& profile,
                           Purpose purpose) const {
-  Prediction prediction = run_unchanging(planned, profile, purpose);
-  const Seconds startup = prediction.startup;
-  Seconds whole = prediction.device_time - startup;
-  for (const auto& [from, changed] : later_) {
-    if (from >= prediction.device_time || whole <= Seconds()) break;
-    PlannedCall again{planned.call, planned.timing};
-    for (int g = 0; g < group_count(); ++g)
-      again.plans.push_back(changed->plan_like(g, planned.call, planned.plans[g]));
-    const Prediction next = changed->run_unchanging(again, profile, purpose);
-    const Seconds begin = std::max(from, startup);
-    const double left = (prediction.device_time - begin) / whole;
-    whole = next.device_time - next.startup;
-    const Seconds idle = prediction.time > prediction.device_time ? prediction.time : Seconds();
-    prediction.device_time = begin + left * whole;
-    prediction.time = std::max(prediction.device_time, idle);
-    prediction.bottleneck = next.bottleneck;
-    prediction.busiest_resource = next.busiest_resource;
-    prediction.utilisation = next.utilisation;
-    prediction.events += next.events;
-    prediction.jobs = next.jobs;
+  const Epochs& epochs = *state_->epochs;
+  ProfileView view(profile);
+  std::vector<workload::CallInEpoch> priced;
+  priced.reserve(epochs.size());
+  for (std::size_t e = 0; e < epochs.size(); ++e) {
+    // A call keeps its algorithm when a fault begins.
+    PlannedCall later{planned.call, planned.timing};
+    for (int g = 0; e > 0 && g < group_count(); ++g)
+      later.plans.push_back(state_->groups[e].plan_like(g, planned.call, planned.plans[g]));
+    PricingSetting setting = setting_of(epochs[e]);
+    setting.latency_only = purpose == Purpose::latency;
+    priced.push_back({{}, Loads(epochs[e].resources)});
+    priced[e].alone = price_call(state_->groups[e].communicators, e > 0 ? later : planned, setting,
+                                 view, priced[e].loads);
   }
-  return prediction;
+  const bool has_neighbours = !epochs.front().neighbours.empty() && purpose != Purpose::latency;
+  if (has_neighbours || epochs.size() > 1) {
+    workload::run_as_step(
+        epochs, planned.call,
+        has_neighbours ? workload::price_neighbours(epochs, view) : workload::NeighbourUses(),
+        priced);
+  }
+  Prediction& prediction = priced.front().alone;
+  if (planned.timing == Timing::period) {
+    const BuiltSystem& first = epochs.front();
+    prediction.time = std::max(prediction.time, issue_time(first.launch, first.job.most_on_a_node,
+                                                           planned.plans.front(), view));
+  }
+  if (purpose == Purpose::bottleneck) {
+    // The limit is that of the epoch in which the call ends.
+    std::size_t last = 0;
+    while (last + 1 < epochs.size() && epochs[last + 1].from < prediction.device_time) ++last;
+    name_bottleneck(priced[last].alone, priced[last].loads, epochs[last].resources, prediction);
+  }
+  prediction.parameters = view.keys_read();
+  return std::move(prediction);
 }
 
-Prediction Simulator::run_unchanging(const PlannedCall& planned, const Profile& profile,
-                                     Purpose purpose) const {
+LinkLoads Simulator::link_loads(const Call& call, const Profile& profile) const {
+  const BuiltSystem& first = state_->epochs->front();
+  PricingSetting setting = setting_of(first);
+  setting.folds = false;
   ProfileView view(profile);
-  Loads loads(resources_);
-  Prediction prediction = run_on_devices(groups_, planned, {resources_, launch_, detail_}, view,
-                                         loads, purpose == Purpose::latency);
-  if (neighbours_ && purpose != Purpose::latency) {
-    std::vector<FabricUse> uses = neighbours_->price(resources_, view);
-    uses.emplace(uses.begin(), planned.call, cluster_.node_count(), prediction, loads, cluster_);
-    prediction.jobs = share_fabric(uses, cluster_);
-    prediction.time = prediction.device_time = prediction.jobs.front().shared;
-    // What the others move meanwhile counts towards the bottleneck.
-    for (std::size_t job = 1; job < uses.size(); ++job) {
-      std::erase_if(uses[job].loads,
-                    [&](const Demand& load) { return loads.amount(load.resource) == 0; });
-      loads.add(uses[job].loads, prediction.time / prediction.jobs[job].shared);
-    }
-  }
-  if (planned.timing == Timing::period) {
-    prediction.time = std::max(prediction.time,
-                               issue_time(launch_, gpus_on_a_host_, planned.plans.front(), view));
-  }
-  if (purpose == Purpose::bottleneck) name_bottleneck(prediction, loads, resources_);
-  prediction.parameters = view.keys_read();
-  return prediction;
+  Loads loads(first.resources);
+  price_call(state_->groups.front().communicators, prepare(call), setting, view, loads);
+  LinkLoads result{{state_->epochs, &first.cluster}};
+  for (LinkId link = 0; link < std::ssize(first.cluster.capacities()); ++link)
+    result.bytes.push_back(loads.amount(link));
+  return result;
 }
 
 Prediction Simulator::predict(const PlannedCall& call, const Profile& profile) const {
@@ -181,11 +190,11 @@ Explanation Simulator::explain(const Call& call, const Profile& profile) const {
                           .transfer = whole.device_time - unloaded};
   if (planned.plans.front().channels == 0) return explanation;
 
-  for (Plan& way : planners_.front()->alternatives(call)) {
+  for (Plan& way : state_->groups.front().planners.front()->alternatives(call)) {
     PlannedCall other{call, Timing::period};
-    other.plans.push_back(fitted_to_fabric(std::move(way), cluster_));
+    other.plans.push_back(fitted_to_fabric(std::move(way), cluster()));
     for (int g = 1; g < group_count(); ++g)
-      other.plans.push_back(plan_like(g, call, other.plans.front()));
+      other.plans.push_back(state_->groups.front().plan_like(g, call, other.plans.front()));
     explanation.alternatives.push_back(simulate(other, profile));
   }
   std::ranges::stable_sort(explanation.alternatives, {}, &Prediction::time);

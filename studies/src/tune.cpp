@@ -7,20 +7,11 @@
 #include "collsim/core/parallel.hpp"
 #include "collsim/core/progress.hpp"
 #include "collsim/simulator/libraries/nccl/settings.hpp"
-#include "collsim/simulator/system/split.hpp"
-#include "collsim/simulator/timing/pricing.hpp"
 #include "margin.hpp"
 #include "way_timer.hpp"
 
 namespace collsim {
 namespace {
-
-Communicator first_group_of(const System& system, const Cluster& cluster) {
-  const JobGpus job = gpus_of(system, cluster);
-  std::vector<int> members = split_ranks(job.nodes, system.split).front();
-  for (int& member : members) member = job.gpus[member];
-  return {cluster, members};
-}
 
 bool picks_as_nccl(const LibraryOptions& options) {
   const std::string name = folded(options.name());
@@ -125,8 +116,7 @@ std::vector<Call> usual_tuning_calls(Collective collective, DataType data_type) 
 Tuning tune(const System& system, std::span<const Call> calls, const Profile& profile,
             Warnings& warnings) {
   const WayTimer timer(system, profile, warnings);
-  const Cluster& cluster = timer.usual().cluster();
-  const Communicator group = first_group_of(system, cluster);
+  const Communicator& group = timer.usual().first_group();
   Tuning tuning{system.topology.name, library_of(system), group.ranks(), group.site_count()};
   check_tunable(calls, tuning.library);
   if (profile.is_of_one_site && profile.library.empty() && system.library.version().empty() &&

@@ -201,6 +201,15 @@ TEST(Mpi, ARanksOverlappingCallsShareItsCore) {
   EXPECT_NEAR(step.total.count(), senders * size / core, 1e-5);
 }
 
+TEST(Mpi, SeveralSendersToOneNicMeetIncastAsUnderAnyLibrary) {
+  Profile profile = round_figures();
+  profile.parameters["nic.incast_efficiency"].value = 0.5;
+  profile.parameters["nic.connection_rate"].value = 100;
+  constexpr Bytes piece = 100'000'000;
+  EXPECT_NEAR(predict_on(hosts(4, 1, "linear"), gather, 4 * piece, profile).time.count(),
+              3 * piece / (wire * 0.5), 1e-3);
+}
+
 TEST(Mpi, WarnsOfWhatIsNotModelled) {
   System system = hosts(2, 1);
   EXPECT_THAT(warnings_of(system), ElementsAre());

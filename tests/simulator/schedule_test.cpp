@@ -48,7 +48,7 @@ Exchange exchange() {
 
 using Build = std::function<Schedule(const Call&, int ranks)>;
 /// The buffers' worth of bytes that pass from one endpoint to another.
-using Traffic = std::function<int(int ranks)>;
+using PeerOf = std::function<int(int ranks)>;
 
 void expect_correct(const Schedule& schedule, const Call& call, int ranks, Bytes moved) {
   SCOPED_TRACE(
@@ -63,7 +63,7 @@ void expect_correct(const Schedule& schedule, const Call& call, int ranks, Bytes
 }
 
 /// Every count of ranks from 1 to 33. Few ranks meet every size, and more take them in turn.
-void on_awkward_grid(Collective collective, const Build& build, const Traffic& buffers_moved) {
+void on_awkward_grid(Collective collective, const Build& build, const PeerOf& buffers_moved) {
   for (int ranks = 1; ranks <= 33; ++ranks) {
     const std::vector<Bytes> sizes{0, 4, 4 * (ranks - 1), 1'000'003, 5 * GiB + 12};
     for (int s = 0; s < std::ssize(sizes); ++s) {

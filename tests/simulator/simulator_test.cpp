@@ -2,9 +2,9 @@
 
 #include <rapidcheck.h>
 
-#include "collsim/simulator/system/split.hpp"
 #include "schedule/verifier.hpp"
 #include "simulator/systems.hpp"
+#include "system/split.hpp"
 
 namespace collsim {
 namespace {

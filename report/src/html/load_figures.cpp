@@ -3,8 +3,6 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/report/html/figures.hpp"
-#include "collsim/simulator/step/communicators.hpp"
-#include "collsim/simulator/system/split.hpp"
 #include "collsim/topology/network/description.hpp"
 
 namespace collsim {
@@ -104,7 +102,6 @@ Table load_map(const Cluster& cluster, std::span<const double> busy) {
 
 /// `amounts` is what each link carries.
 Figures figures_of_amounts(const Cluster& cluster, std::vector<double> amounts) {
-  amounts.resize(cluster.capacities().size());
   std::ranges::transform(amounts, cluster.capacities(), amounts.begin(),
                          [](double amount, double capacity) {
                            return amount > 0 ? in_microseconds(Seconds(amount / capacity)) : 0;
@@ -141,31 +138,8 @@ Figures node_figures(const Topology& topology) {
   return drawings.figures(topology);
 }
 
-Figures load_figures(const System& system, std::span<const Call> calls, const Profile& profile) {
-  Warnings said_already;
-  workload::CallPricer pricer(system, 0, profile, said_already);
-  const Call& largest = *std::ranges::max_element(calls, {}, &Call::size);
-  std::vector<double> amounts(pricer.capacities().size());
-  for (const std::vector<int>& ranks : split_ranks(pricer.node_of_ranks(), system.split)) {
-    const workload::Placement placement = pricer.place(ranks);
-    const auto price = pricer.price(placement.shape, largest);
-    for (const auto& [local, amount] : price->loads)
-      amounts[pricer.link_of(placement, local)] += amount;
-  }
-  return figures_of_amounts(pricer.cluster(), std::move(amounts));
-}
-
-Figures load_figures(const System& system, const Step& step, const Profile& profile) {
-  Warnings said_already;
-  workload::CallPricer pricer(system, step.trace->ranks, profile, said_already);
-  std::deque<workload::SeriesCost> series_costs;
-  std::vector<double> amounts(pricer.capacities().size());
-  for (const auto& comm :
-       workload::list_communicators(*step.trace, *step.series, pricer, series_costs)) {
-    for (const workload::SeriesCost::Use& use : comm.cost->uses)
-      amounts[pricer.link_of(comm.placement, use.local)] += use.amount;
-  }
-  return figures_of_amounts(pricer.cluster(), std::move(amounts));
+Figures load_figures(const LinkLoads& loads) {
+  return figures_of_amounts(*loads.cluster, loads.bytes);
 }
 
 }  // namespace collsim

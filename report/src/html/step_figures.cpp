@@ -143,10 +143,9 @@ Figures timeline_figures(const Step& step) {
   return {lanes, exact, binned, {"span", {{"total_us"}}, {{in_microseconds(step.total)}}}};
 }
 
-Figures step_figures(const System& system, const Step& step, const Profile& profile,
-                     const Report& report) {
+Figures step_figures(const Step& step, const Report& report) {
   Figures figures = timeline_figures(step);
-  std::ranges::move(load_figures(system, step, profile), std::back_inserter(figures));
+  std::ranges::move(load_figures(step.link_loads), std::back_inserter(figures));
   const std::map<std::string_view, std::string_view> orders{{"operations", "exposed_us"},
                                                             {"per_rank", "caused_wait_us"},
                                                             {"critical_path", "duration_us"}};

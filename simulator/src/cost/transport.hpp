@@ -5,9 +5,9 @@
 #include <boost/container/small_vector.hpp>
 #include <boost/container/static_vector.hpp>
 
-#include "collsim/simulator/cost/resources.hpp"
 #include "collsim/simulator/libraries/planner.hpp"
 #include "collsim/simulator/profile/profile_view.hpp"
+#include "cost/resources.hpp"
 
 namespace collsim {
 
@@ -40,13 +40,30 @@ struct HopCost {
   Seconds flight{};   ///< the links' part of that, which an acknowledgement takes too
 };
 
-/// Prices a move from the route that the library gives it and the profile's parameters.
-/// Both levels of detail are built on this alone.
+/// A rank, as one end of a move.
+struct End {
+  const Domain* domain;
+  const NodeRoutes* routes;
+  const std::vector<ProfileView::Part>* parts;  ///< of its layout's devices
+  int device;
+  int gpu;
+
+  ProfileView::Part part() const { return (*parts)[device]; }
+};
+
+class HopBuilder;
+
+/// Prices a move from the route that the library gives it and the profile's parameters. Every level
+/// of detail is built on this alone. What differs between ways of moving data is in `mechanisms/`.
 class Transport {
  public:
-  /// With `latency_only`, bytes cost nothing, which leaves a schedule's latency.
+  struct Conditions {
+    bool has_incast;
+    bool latency_only;  ///< bytes cost nothing
+  };
+
   Transport(const Communicator& communicator, const Wiring& wiring, const Resources& resources,
-            ProfileView& profile, bool latency_only = false);
+            ProfileView& profile, Conditions conditions = {});
 
   const Communicator& communicator() const { return communicator_; }
   const Resources& resources() const { return resources_; }
@@ -63,37 +80,20 @@ class Transport {
   double best_fabric_efficiency() const { return efficiencies_.back(); }
 
  private:
-  struct End {
-    const Domain* domain;
-    const NodeRoutes* routes;
-    int layout;
-    int device;
-    int gpu;
-    ProfileView::Part part;
-  };
+  friend class HopBuilder;
 
   End end_of(int rank) const;
   HopCost price(Move move, const FabricPath* path);
   NicPair nics_between(int sender, int receiver, int channel) const;
-  double fabric_amount(const Move& move, int layout, int nic);
-  void add_fabric(const Move& move, NicPair nics, const FabricPath* given, HopCost& cost);
-  void price_copy(const Move& move, const End& end, HopCost& cost);
-  void price_peer(const Move& move, const End& from, const End& to, HopCost& cost);
-  void price_multicast(const Move& move, const End& end, HopCost& cost);
-  void price_network(const Move& move, const FabricPath* path, HopCost& cost);
-  void add_sending(const Move& move, const End& from, int nic, HopCost& cost);
-  void add_receiving(const Move& move, const End& to, int nic, HopCost& cost);
-  void add_nic(const Move& move, const End& end, int nic, bool sends, bool staged, HopCost& cost);
-  void add_sender(const Move& move, const End& from, Leg& leg, bool is_local = false);
-  void add_edge(const Move& move, const End& end, int edge, HopCost& cost);
-  void add_path(const Move& move, const End& end, int from, int to, HopCost& cost);
-  void limit_to(Parameter block_rate, const Move& move, const End& from, Leg& leg);
+  double fabric_amount(double wire_bytes, ProfileView::Part nic);
+  void add_fabric(HopBuilder& hop, NicPair nics, const FabricPath* given);
+  void price_network(HopBuilder& hop, const FabricPath* path);
 
   const Communicator& communicator_;
   const Wiring& wiring_;
   const Resources& resources_;
   ProfileView& profile_;
-  bool latency_only_;
+  Conditions conditions_;
   /// By kind of link, and then for the links between switches.
   std::array<double, static_cast<int>(LinkKind::network) + 2> efficiencies_{};
   std::vector<std::vector<ProfileView::Part>> parts_;  ///< of each layout's devices

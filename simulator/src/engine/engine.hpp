@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "collsim/core/units.hpp"
-#include "collsim/simulator/engine/fair_share.hpp"
 #include "engine/event_queue.hpp"
+#include "engine/fair_share.hpp"
 
 namespace collsim {
 

@@ -1,4 +1,4 @@
-#include "collsim/simulator/engine/fair_share.hpp"
+#include "engine/fair_share.hpp"
 
 #include <algorithm>
 #include <functional>

@@ -39,11 +39,20 @@ std::string under_part_name(const std::string& key) {
 }
 
 /// `calibrate` writes every parameter of a part, so TCP's without socket_rate were fitted with no
-/// such limit.
+/// such limit. MPI's runs then had no incast either, which shows as a value that they left open.
 void migrate_tcp(Profile& profile) {
   const ParameterSpec& limit = spec_of(Parameter::socket_rate);
-  if (profile.parameters.contains(spec_of(Parameter::connection_rate).key("tcp")))
-    profile.parameters.emplace(limit.key("tcp"), Estimate{limit.most, 0});
+  if (!profile.parameters.contains(spec_of(Parameter::connection_rate).key("tcp")) ||
+      !profile.parameters.emplace(limit.key("tcp"), Estimate{limit.most, 0}).second)
+    return;
+  const ParameterSpec& incast = spec_of(Parameter::incast_efficiency);
+  const auto had_incast = [](const FittedRun& run) {
+    return run.nodes > 2 &&
+           (run.collective == Collective::alltoall || run.collective == Collective::gather);
+  };
+  if (profile.find(incast, "tcp").spread >= 0.99 * incast.spread &&
+      std::ranges::any_of(profile.fitted_on, had_incast))
+    profile.parameters[incast.key("tcp")] = {1, incast.spread};
 }
 
 FittedRun read_fitted_run(const JsonValue& run) {

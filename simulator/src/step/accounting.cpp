@@ -119,19 +119,24 @@ std::vector<PathSegment> critical_path_of(const Step& step) {
   return path;
 }
 
-std::vector<BusyLink> busiest_links_of(std::span<const StepCommunicator> comms,
-                                       const CallPricer& pricer) {
-  constexpr std::size_t most_listed = 5;
+std::vector<double> total_loads_of(std::span<const StepCommunicator> comms,
+                                   const CallPricer& pricer) {
   std::vector<double> amounts(pricer.capacities().size());
   for (const StepCommunicator& comm : comms) {
     for (const SeriesCost::Use& use : comm.cost->uses)
       amounts[pricer.link_of(comm.placement, use.local)] += use.amount;
   }
+  return amounts;
+}
+
+std::vector<BusyLink> busiest_links_of(std::span<const double> amounts,
+                                       const Resources& resources) {
+  constexpr std::size_t most_listed = 5;
   std::vector<std::pair<Ticks, LinkId>> order;
   for (LinkId link = 0; link < std::ssize(amounts); ++link) {
     if (amounts[link] == 0) continue;
     order.emplace_back(
-        -std::chrono::round<Ticks>(Seconds(amounts[link] / pricer.capacities()[link])), link);
+        -std::chrono::round<Ticks>(Seconds(amounts[link] / resources.capacities()[link])), link);
   }
   std::ranges::sort(order);
   // Of equally busy links, such as a ring's, the first stands for all.
@@ -144,7 +149,7 @@ std::vector<BusyLink> busiest_links_of(std::span<const StepCommunicator> comms,
     }
     if (busiest.size() == most_listed) break;
     // A cable's busier direction speaks for it.
-    std::string name = pricer.name_of(link);
+    std::string name = resources.name_of(link);
     if (std::ranges::count(busiest, name, &BusyLink::name) == 0)
       busiest.push_back({std::move(name), busy});
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collsim/simulator/step/communicators.hpp"
+#include "step/communicators.hpp"
 
 namespace collsim::workload {
 
@@ -10,7 +10,10 @@ void account_for_time(Step& step);
 /// The chain of work and transit that ends last. No wait lies on it.
 std::vector<PathSegment> critical_path_of(const Step& step);
 
-std::vector<BusyLink> busiest_links_of(std::span<const StepCommunicator> comms,
-                                       const CallPricer& pricer);
+/// What all calls take from each resource that they share.
+std::vector<double> total_loads_of(std::span<const StepCommunicator> comms,
+                                   const CallPricer& pricer);
+
+std::vector<BusyLink> busiest_links_of(std::span<const double> amounts, const Resources& resources);
 
 }  // namespace collsim::workload

@@ -2,87 +2,94 @@
 
 #include <algorithm>
 
+#include "collsim/core/text.hpp"
+
 namespace collsim::workload {
 namespace {
 
-std::vector<Demand> listed(const std::map<ResourceId, double>& amounts, double copies) {
-  std::vector<Demand> demands;
-  demands.reserve(amounts.size());
-  for (const auto& [links, amount] : amounts) demands.push_back({links, amount * copies});
-  return demands;
+bool is_nic_port(LinkId link, const Cluster& cluster) {
+  return link < cluster.first_fabric_link() && cluster.kind_of(link) == LinkKind::network;
 }
 
 }  // namespace
 
-/// What all the alike communicators take from each class of links.
-CallActivities::Work CallActivities::work_of(const CallPrice& price, std::size_t epoch, int comms,
-                                             double copies) const {
-  const Epoch& now = epochs_[epoch];
-  const Cluster& cluster = now.pricer.cluster();
-  const Placement& placement = now.comms[folding_.comms[comms]].placement;
-  Work work;
+std::string describe_job(const Call& call, int nodes) {
+  return fmt::format("{} of {} on {}", name_of(call.collective), format_size(call.size),
+                     counted(nodes, "node"));
+}
+
+NeighbourUses price_neighbours(const Epochs& epochs, ProfileView& profile) {
+  NeighbourUses all;
+  for (const BuiltSystem& system : epochs) {
+    const Cluster& cluster = system.cluster;
+    std::vector<FabricUse>& uses = all.emplace_back();
+    for (const NeighbourJob& job : system.neighbours) {
+      Loads loads(system.resources);
+      FabricUse use{
+          price_call({&job.group, 1}, job.call, {system.resources}, profile, loads).device_time};
+      use.work = describe_job(job.call.call, job.nodes);
+      for (const auto& [link, amount] : loads.take()) {
+        if (is_nic_port(link, cluster)) use.nic_bytes = std::max(use.nic_bytes, amount);
+        if (link >= cluster.first_fabric_link() && link < std::ssize(cluster.capacities()))
+          use.loads.push_back({link, amount});
+      }
+      uses.push_back(std::move(use));
+    }
+  }
+  return all;
+}
+
+std::vector<Demand> CallActivities::demands_of(std::size_t epoch, std::span<const Demand> loads,
+                                               double copies) const {
   std::map<ResourceId, double> amounts;
-  for (const auto& [local, amount] : price.loads) {
-    const LinkId link = now.pricer.link_of(placement, local);
-    amounts[folding_.class_of_link[epoch][link]] += amount;
+  for (const auto& [link, amount] : loads) amounts[resource_of_(epoch, link)] += amount;
+  std::vector<Demand> demands;
+  demands.reserve(amounts.size());
+  for (const auto& [resource, amount] : amounts) demands.push_back({resource, amount * copies});
+  return demands;
+}
+
+CallActivities::Work CallActivities::work_of(std::size_t epoch, Seconds startup, Seconds time,
+                                             std::span<const Demand> loads, double copies) const {
+  const BuiltSystem& system = epochs_[epoch];
+  Work work{startup, time, demands_of(epoch, loads, copies)};
+  for (const auto& [link, amount] : loads) {
     // Sharing by the busiest link's bytes gives equal collectives equal parts of it. A core counts
     // seconds, and its nanosecond weighs as a byte.
     work.work =
-        std::max(work.work, link < std::ssize(cluster.capacities()) ? amount : amount * 1e9);
-    if (!now.neighbours.empty() && link < cluster.first_fabric_link() &&
-        cluster.kind_of(link) == LinkKind::network) {
+        std::max(work.work, link < std::ssize(system.cluster.capacities()) ? amount : amount * 1e9);
+    if (!system.neighbours.empty() && is_nic_port(link, system.cluster))
       work.nic_bytes = std::max(work.nic_bytes, amount);
-    }
   }
-  work.demands = listed(amounts, copies);
   return work;
 }
 
-void CallActivities::add_calls(int comms, Step& step) {
-  const auto copies = static_cast<double>(step.comms[comms].members.size());
-  const auto cost_in = [&](std::size_t epoch) -> const SeriesCost& {
-    return *epochs_[epoch].comms[folding_.comms[comms]].cost;
+ActivityId CallActivities::add_call(std::span<const Work* const> by_epoch, double copies) {
+  const auto activity_of = [](const Work& own) {
+    return Activity{own.startup, own.work, own.time - own.startup, own.demands};
   };
-  std::map<const CallPrice*, Work> known;
-  for (std::size_t k = 0; const TraceCall& call : cost_in(0).calls) {
-    step.calls.push_back({&call, comms, cost_in(0).prices[k], Seconds::max(), -Seconds::max()});
-    const bool lacks_size = !call.size && call.kind != OperationKind::barrier;
-    const bool is_measured = call.measured_transit && (step.has_measured_transit || lacks_size);
-    ActivityId id = is_measured ? engine_.add({.latency = *call.measured_transit}) : -1;
-    for (std::size_t epoch = 0; !is_measured && epoch < epochs_.size(); ++epoch) {
-      const CallPrice& price = *cost_in(epoch).prices[k];
-      const auto [entry, is_new] = known.try_emplace(&price);
-      Work& work = entry->second;
-      if (is_new) work = work_of(price, epoch, comms, copies);
-      const Activity activity{price.startup, work.work, price.time - price.startup, work.demands};
-      if (epoch > 0) {
-        engine_.revise_at(epochs_[epoch].from, id, activity);
-        continue;
-      }
-      id = engine_.add(activity);
-      work_ += work.nic_bytes > 0 ? work.work * copies : 0;
-      nic_bytes_ += work.nic_bytes * copies;
-    }
-    ++k;
-  }
+  const Work& first = *by_epoch.front();
+  const ActivityId id = engine_.add(activity_of(first));
+  for (std::size_t epoch = 1; epoch < by_epoch.size(); ++epoch)
+    engine_.revise_at(epochs_[epoch].from, id, activity_of(*by_epoch[epoch]));
+  work_ += first.nic_bytes > 0 ? first.work * copies : 0;
+  nic_bytes_ += first.nic_bytes * copies;
+  return id;
 }
 
-void CallActivities::add_neighbours() {
-  // In the unit of the step's own calls, so that jobs get equal rates for each NIC.
+void CallActivities::add_neighbours(const NeighbourUses& uses) {
+  // In the unit of the job's own calls, so that jobs get equal rates for each NIC.
   const double work_per_byte = nic_bytes_ > 0 ? work_ / nic_bytes_ : 1;
-  for (std::size_t epoch = 0; epoch < epochs_.size(); ++epoch) {
-    for (std::size_t job = 0; const FabricUse& use : epochs_[epoch].neighbours) {
-      std::map<ResourceId, double> amounts;
-      for (const auto& [link, amount] : use.loads)
-        amounts[folding_.class_of_link[epoch][link]] += amount;
-      const std::vector<Demand> demands = listed(amounts, 1);
+  for (std::size_t epoch = 0; epoch < uses.size(); ++epoch) {
+    for (std::size_t job = 0; const FabricUse& use : uses[epoch]) {
+      const std::vector<Demand> demands = demands_of(epoch, use.loads, 1);
       const Activity activity{.work = std::max(1.0, use.nic_bytes * work_per_byte),
                               .shortest = std::max<Seconds>(use.time, Ticks(1)),
                               .demands = demands};
       if (epoch == 0) {
-        neighbours_.push_back(engine_.add_endless(activity));
+        neighbours_.emplace_back(engine_.add_endless(activity), &use);
       } else {
-        engine_.revise_at(epochs_[epoch].from, neighbours_[job++], activity);
+        engine_.revise_at(epochs_[epoch].from, neighbours_[job++].first, activity);
       }
     }
   }
@@ -90,10 +97,9 @@ void CallActivities::add_neighbours() {
 
 std::vector<JobShare> CallActivities::neighbour_shares(Seconds length) const {
   std::vector<JobShare> shares;
-  for (const ActivityId id : neighbours_) {
-    const FabricUse& use = epochs_.front().neighbours[shares.size()];
+  for (const auto& [id, use] : neighbours_) {
     const double repetitions = engine_.repetitions(id);
-    shares.push_back({use.time, repetitions > 0 ? length / repetitions : use.time, use.work});
+    shares.push_back({use->time, repetitions > 0 ? length / repetitions : use->time, use->work});
   }
   return shares;
 }

@@ -1,10 +1,9 @@
-#include "collsim/simulator/step/call_pricer.hpp"
+#include "step/call_pricer.hpp"
 
 #include <algorithm>
 #include <unordered_map>
 
 #include "collsim/core/text.hpp"
-#include "collsim/simulator/libraries/libraries.hpp"
 #include "collsim/topology/network/network.hpp"
 #include "collsim/topology/part_names.hpp"
 #include "libraries/nccl/nccl_planner.hpp"
@@ -29,20 +28,15 @@ void take_measured_time(Measurement measurement, CallPrice& price) {
 
 }  // namespace
 
-CallPricer::CallPricer(const System& system, int ranks, const Profile& profile, Warnings& warnings)
-    : cluster_(build_cluster(system)),
-      resources_(cluster_),
-      job_(gpus_of(system, cluster_)),
-      options_(library_of(system)),
-      shares_cores_(folded(options_.name()) == "mpi"),
-      launch_(system.launch),
-      detail_(system.detail),
+CallPricer::CallPricer(const BuiltSystem& system, ProfileView& profile, Warnings& warnings)
+    : system_(system),
+      cluster_(system.cluster),
+      resources_(system.resources),
+      shares_cores_(folded(system.library.name()) == "mpi"),
+      forced_(system.library),
+      unforced_({.library = system.library.library, .settings = system.library.settings}),
       profile_(profile),
       warnings_(warnings) {
-  if (ranks > std::ssize(job_.gpus)) {
-    throw InputError("the trace has {}, and the system only {}. Raise --nodes or --gpus-per-node",
-                     counted(ranks, "rank"), counted(std::ssize(job_.gpus), "GPU"));
-  }
   for (const Domain& domain : cluster_.domains()) {
     const auto links = static_cast<LinkId>(domain.graph->edges().size());
     domain_kinds_.push_back(
@@ -58,8 +52,8 @@ int CallPricer::kind_of_links(const NodeGraph* graph, LinkId first, LinkId end) 
 }
 
 int CallPricer::multiprocessors_of(int rank) const {
-  const Domain& domain = cluster_.domains()[cluster_.domain_of(job_.gpus[rank])];
-  const int device = domain.graph->gpus()[job_.gpus[rank] - domain.first_gpu];
+  const Domain& domain = cluster_.domains()[cluster_.domain_of(system_.job.gpus[rank])];
+  const int device = domain.graph->gpus()[system_.job.gpus[rank] - domain.first_gpu];
   return collsim::multiprocessors_of(domain.graph->devices()[device]);
 }
 
@@ -80,7 +74,7 @@ Placement CallPricer::place(const std::vector<int>& ranks) {
   std::vector<int> key;
   std::vector<const Domain*> domains;
   for (const int rank : ranks) {
-    const int index = cluster_.domain_of(gpus.emplace_back(job_.gpus[rank]));
+    const int index = cluster_.domain_of(gpus.emplace_back(system_.job.gpus[rank]));
     const Domain& domain = cluster_.domains()[index];
     const int range = range_at(domain.first_link, domain.graph->edges().size());
     if (range == std::ssize(domains)) domains.push_back(&domain);
@@ -111,12 +105,7 @@ Placement CallPricer::place(const std::vector<int>& ranks) {
     }
   }
   const auto [entry, is_new] = shape_numbers_.try_emplace(std::move(key), shapes_.size());
-  if (is_new) {
-    Shape& shape = shapes_.emplace_back();
-    shape.communicator.emplace_back(cluster_, gpus);
-    shape.first_links = placement.first_links;
-    shape.first_locals = std::move(first_locals);
-  }
+  if (is_new) shapes_.push_back({{cluster_, gpus}, placement.first_links, std::move(first_locals)});
   placement.shape = entry->second;
   return placement;
 }
@@ -127,47 +116,32 @@ LinkId CallPricer::link_of(const Placement& placement, ResourceId local) const {
   return placement.first_links[range] + local - firsts[range];
 }
 
-Plan CallPricer::plan_unforced(Shape& shape, const Call& call) {
-  const Communicator& communicator = shape.communicator.front();
-  if (!shape.unforced) {
-    shape.unforced = make_planner(
-        communicator, {.library = options_.library, .settings = options_.settings}, warnings_);
-  }
-  return plan_call(*shape.unforced, communicator, call);
-}
-
 /// What forces one call also bears on the others, as it does in a replay.
-Plan CallPricer::plan_under_variables(Shape& shape, const Call& call) {
-  const Communicator& communicator = shape.communicator.front();
+Plan CallPricer::plan_under_variables(const Communicator& group, const Call& call) {
   try {
-    if (!shape.under_variables) {
-      Warnings said_already;
-      shape.under_variables =
-          make_planner(communicator, with_flags_as_variables(options_), said_already);
-    }
-    return plan_call(*shape.under_variables, communicator, call);
+    if (!under_variables_) under_variables_.emplace(with_flags_as_variables(system_.library));
+    Warnings said_already;
+    return plan_call(under_variables_->of(group, said_already), group, call);
   } catch (const InputError&) {
-    return plan_unforced(shape, call);
+    return plan_call(unforced_.of(group, warnings_), group, call);
   }
 }
 
 /// A step has calls of many kinds, and those that a forced choice cannot run go the usual way.
-Plan CallPricer::plan(Shape& shape, const Call& call) {
-  const Communicator& communicator = shape.communicator.front();
+Plan CallPricer::plan(const Communicator& group, const Call& call) {
+  const LibraryOptions& options = system_.library;
   const bool is_forced =
-      !options_.algorithm.empty() || !options_.protocol.empty() || options_.channels > 0;
-  if (is_forced && call.size > 0 && communicator.ranks() > 1) {
-    try {
-      if (!shape.forced) shape.forced = make_planner(communicator, options_, warnings_);
-      Plan plan = plan_call(*shape.forced, communicator, call);
-      forced_choice_ran_ = true;
-      return plan;
-    } catch (const InputError& refusal) {
-      if (first_refusal_.empty()) first_refusal_ = refusal.what();
-    }
-    return plan_under_variables(shape, call);
+      !options.algorithm.empty() || !options.protocol.empty() || options.channels > 0;
+  if (!is_forced || call.size == 0 || group.ranks() < 2)
+    return plan_call(unforced_.of(group, warnings_), group, call);
+  try {
+    Plan plan = plan_call(forced_.of(group, warnings_), group, call);
+    forced_choice_ran_ = true;
+    return plan;
+  } catch (const InputError& refusal) {
+    if (first_refusal_.empty()) first_refusal_ = refusal.what();
   }
-  return plan_unforced(shape, call);
+  return plan_under_variables(group, call);
 }
 
 void CallPricer::check_forced_choice() {
@@ -179,7 +153,8 @@ void CallPricer::check_forced_choice() {
 }
 
 int CallPricer::usual_thread_blocks(int shape, const Call& call) {
-  return thread_blocks_of(plan_unforced(shapes_[shape], call));
+  const Communicator& group = shapes_[shape].communicator;
+  return thread_blocks_of(plan_call(unforced_.of(group, warnings_), group, call));
 }
 
 std::shared_ptr<const CallPrice> CallPricer::price(int shape_number, const Call& call) {
@@ -190,10 +165,10 @@ std::shared_ptr<const CallPrice> CallPricer::price(int shape_number, const Call&
   if (known) return known;
 
   PlannedCall planned{call, Timing::device};
-  planned.plans.push_back(plan(shape, call));
+  planned.plans.push_back(plan(shape.communicator, call));
   Loads loads(resources_);
   const Prediction alone =
-      run_on_devices(shape.communicator, planned, {resources_, launch_, detail_}, profile_, loads);
+      price_call({&shape.communicator, 1}, planned, setting_of(system_), profile_, loads);
   CallPrice price{.time = alone.device_time,
                   .startup = alone.startup,
                   .algorithm = alone.algorithm,
@@ -211,7 +186,7 @@ std::shared_ptr<const CallPrice> CallPricer::price(int shape_number, const Call&
     }
   }
   if (measured_time_) {
-    if (const auto time = measured_time_(call, shape.communicator.front(), price.time))
+    if (const auto time = measured_time_(call, shape.communicator, price.time))
       take_measured_time(*time, price);
   }
   return known = std::make_shared<const CallPrice>(std::move(price));

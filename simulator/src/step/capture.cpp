@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "collsim/simulator/step/communicators.hpp"
 #include "engine/engine.hpp"
+#include "step/communicators.hpp"
 #include "step/coverage.hpp"
 
 namespace collsim::workload {

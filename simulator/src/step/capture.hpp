@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collsim/simulator/step/call_pricer.hpp"
+#include "step/call_pricer.hpp"
 
 namespace collsim::workload {
 

@@ -1,4 +1,4 @@
-#include "collsim/simulator/step/communicators.hpp"
+#include "step/communicators.hpp"
 
 #include <algorithm>
 
@@ -121,7 +121,7 @@ std::vector<StepCommunicator> list_communicators(const Trace& trace,
                                                  CallPricer& pricer,
                                                  std::deque<SeriesCost>& series_costs) {
   std::vector<StepCommunicator> comms;
-  Colour script = 0;
+  Fingerprint script = 0;
   for (const CallSeries& series : all_series) {
     for (const std::span<const TraceCall> calls : calls_by_members(series)) {
       ++script;

@@ -7,8 +7,6 @@
 #include <algorithm>
 #include <set>
 
-#include "step/call_activities.hpp"
-
 namespace collsim::workload {
 namespace {
 
@@ -48,19 +46,25 @@ std::vector<Unit> units_of(const Program& program) {
 
 class Execution {
  public:
-  Execution(const Folding& folding, const std::deque<Epoch>& epochs, Step& step)
+  Execution(const Folding& folding, const PricedStep& priced, Step& step)
       : folding_(folding),
-        first_(epochs.front()),
+        priced_(priced),
+        first_(priced.epochs.front()),
         pricer_(first_.pricer),
         step_(step),
         trace_(*step.trace),
         engine_(capacities()),
-        calls_(folding, epochs, engine_),
+        calls_(
+            priced.system,
+            [&folding](std::size_t epoch, LinkId link) {
+              return folding.class_of_link[epoch][link];
+            },
+            engine_),
         origin_(std::ranges::min(trace_.programs, {}, &Program::start).start) {}
 
-  void run(Company company) {
+  void run(bool with_neighbours) {
     for (int p = 0; p < std::ssize(folding_.comms); ++p) add_calls(p);
-    if (company == Company::neighbours) calls_.add_neighbours();
+    if (with_neighbours) calls_.add_neighbours(priced_.neighbours);
     for (const Program& program : trace_.programs) units_.push_back(units_of(program));
     for (int r = 0; r < std::ssize(step_.ranks); ++r) add_program(r);
     engine_.run([&](ActivityId id) { return describe(id); });
@@ -97,12 +101,42 @@ class Execution {
     return all;
   }
 
+  /// Adds each call of some alike communicators in order, to the engine and to the step.
+  void add_activities(int comms) {
+    const auto copies = static_cast<double>(step_.comms[comms].members.size());
+    const int number = folding_.comms[comms];
+    const SeriesCost& first = *first_.comms[number].cost;
+    std::map<const CallPrice*, CallActivities::Work> known;
+    std::vector<const CallActivities::Work*> by_epoch(priced_.epochs.size());
+    for (std::size_t k = 0; k < first.calls.size(); ++k) {
+      const TraceCall& call = first.calls[k];
+      step_.calls.push_back({&call, comms, first.prices[k], Seconds::max(), -Seconds::max()});
+      const bool lacks_size = !call.size && call.kind != OperationKind::barrier;
+      if (call.measured_transit && (step_.has_measured_transit || lacks_size)) {
+        engine_.add({.latency = *call.measured_transit});
+        continue;
+      }
+      for (std::size_t epoch = 0; epoch < by_epoch.size(); ++epoch) {
+        const PricedCalls& now = priced_.epochs[epoch];
+        const CallPrice& price = *now.comms[number].cost->prices[k];
+        const auto [entry, is_new] = known.try_emplace(&price);
+        by_epoch[epoch] = &entry->second;
+        if (!is_new) continue;
+        std::vector<Demand> loads = price.loads;
+        for (Demand& load : loads)
+          load.resource = now.pricer.link_of(now.comms[number].placement, load.resource);
+        entry->second = calls_.work_of(epoch, price.startup, price.time, loads, copies);
+      }
+      calls_.add_call(by_epoch, copies);
+    }
+  }
+
   /// Calls come first, so that a call's number is its activity's.
   void add_calls(int comms) {
     const StepCommunicator& comm = first_.comms[folding_.comms[comms]];
     const SeriesCost& cost = *comm.cost;
     const auto first = static_cast<int>(step_.calls.size());
-    calls_.add_calls(comms, step_);
+    add_activities(comms);
     std::set<std::pair<int, bool>> seen;
     for (std::size_t place = 0; place < comm.ranks.size(); ++place) {
       const int alike = step_.alike_of[comm.ranks[place]];
@@ -215,7 +249,8 @@ class Execution {
   }
 
   const Folding& folding_;
-  const Epoch& first_;
+  const PricedStep& priced_;
+  const PricedCalls& first_;
   const CallPricer& pricer_;
   Step& step_;
   const Trace& trace_;
@@ -229,8 +264,8 @@ class Execution {
 
 }  // namespace
 
-void execute(const Folding& folding, const std::deque<Epoch>& epochs, Company company, Step& step) {
-  Execution(folding, epochs, step).run(company);
+void execute(const Folding& folding, const PricedStep& priced, bool with_neighbours, Step& step) {
+  Execution(folding, priced, step).run(with_neighbours);
 }
 
 }  // namespace collsim::workload

@@ -7,7 +7,8 @@ namespace {
 
 enum VertexKind : std::uint8_t { rank_vertex, comm_vertex, link_vertex };
 
-void add_links(const Epoch& epoch, int first_comm, ColouredGraph& graph) {
+void add_links(const PricedCalls& epoch, std::span<const FabricUse> neighbours, int first_comm,
+               ColouredGraph& graph) {
   const auto first_link = static_cast<int>(graph.vertices.size());
   for (int vertex = first_comm; const StepCommunicator& comm : epoch.comms) {
     graph.vertices[vertex] = hash_of(graph.vertices[vertex], comm.cost->colour);
@@ -17,12 +18,12 @@ void add_links(const Epoch& epoch, int first_comm, ColouredGraph& graph) {
     }
     ++vertex;
   }
-  const Colour of_epoch = hash_of(link_vertex, first_link);
+  const Fingerprint of_epoch = hash_of(link_vertex, first_link);
   for (const double capacity : epoch.pricer.capacities())
     graph.vertices.push_back(hash_of(of_epoch, colour_of(capacity)));
-  for (Colour job = 0; const FabricUse& neighbour : epoch.neighbours) {
+  for (Fingerprint job = 0; const FabricUse& neighbour : neighbours) {
     for (const auto& [link, amount] : neighbour.loads) {
-      Colour& colour = graph.vertices[first_link + link];
+      Fingerprint& colour = graph.vertices[first_link + link];
       colour = hash_of(colour, hash_of(job, colour_of(amount)));
     }
     ++job;
@@ -30,9 +31,9 @@ void add_links(const Epoch& epoch, int first_comm, ColouredGraph& graph) {
 }
 
 /// The vertices are the ranks, then the communicators, then each epoch's links.
-ColouredGraph graph_of(const std::vector<int>& programs, const std::deque<Epoch>& epochs) {
+ColouredGraph graph_of(const std::vector<int>& programs, const PricedStep& priced) {
   ColouredGraph graph;
-  const Epoch& first = epochs.front();
+  const PricedCalls& first = priced.epochs.front();
   for (int rank = 0; rank < std::ssize(programs); ++rank) {
     graph.vertices.push_back(
         hash_of(rank_vertex, hash_of(programs[rank], first.pricer.multiprocessors_of(rank))));
@@ -45,15 +46,16 @@ ColouredGraph graph_of(const std::vector<int>& programs, const std::deque<Epoch>
       if (programs[rank] >= 0) graph.edges.push_back({vertex, rank, comm.is_pair() ? place : 0});
     }
   }
-  for (const Epoch& epoch : epochs) add_links(epoch, static_cast<int>(programs.size()), graph);
+  for (std::size_t e = 0; e < priced.epochs.size(); ++e)
+    add_links(priced.epochs[e], priced.neighbours[e], static_cast<int>(programs.size()), graph);
   return graph;
 }
 
 }  // namespace
 
-Folding fold(const std::deque<Epoch>& epochs, bool folds, Step& step) {
+Folding fold(const PricedStep& priced, bool folds, Step& step) {
   const std::vector<int> programs = programs_by_rank(*step.trace);
-  const ColouredGraph graph = graph_of(programs, epochs);
+  const ColouredGraph graph = graph_of(programs, priced);
   std::vector<int> classes(graph.vertices.size());
   std::iota(classes.begin(), classes.end(), 0);
   if (folds) classes = alike_vertices(graph);
@@ -76,14 +78,14 @@ Folding fold(const std::deque<Epoch>& epochs, bool folds, Step& step) {
     alike.ranks.push_back(rank);
   }
   Folding folding;
-  for (int p = 0; const StepCommunicator& comm : epochs.front().comms) {
+  for (int p = 0; const StepCommunicator& comm : priced.epochs.front().comms) {
     AlikeCommunicators& alike = step.comms[number_in(step.comms, vertex++)];
     if (alike.members.empty()) folding.comms.push_back(p);
     alike.group = comm.cost->group;
     alike.members.push_back(comm.ranks);
     ++p;
   }
-  for (const Epoch& epoch : epochs) {
+  for (std::size_t e = 0; const PricedCalls& epoch : priced.epochs) {
     const std::vector<double>& capacities = epoch.pricer.capacities();
     std::vector<int>& class_of_link = folding.class_of_link.emplace_back(capacities.size(), -1);
     const auto add_link = [&](LinkId link) {
@@ -95,7 +97,7 @@ Folding fold(const std::deque<Epoch>& epochs, bool folds, Step& step) {
       for (const SeriesCost::Use& use : comm.cost->uses)
         add_link(epoch.pricer.link_of(comm.placement, use.local));
     }
-    for (const FabricUse& neighbour : epoch.neighbours) {
+    for (const FabricUse& neighbour : priced.neighbours[e++]) {
       for (const Demand& load : neighbour.loads) add_link(load.resource);
     }
     vertex += capacities.size();

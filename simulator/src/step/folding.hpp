@@ -1,8 +1,23 @@
 #pragma once
 
-#include "step/epoch.hpp"
+#include "step/call_activities.hpp"
+#include "step/communicators.hpp"
 
 namespace collsim::workload {
+
+/// A step's calls as they are priced in one epoch. Every epoch lists the same communicators in the
+/// same order.
+struct PricedCalls {
+  CallPricer pricer;
+  std::deque<SeriesCost> series_costs;
+  std::vector<StepCommunicator> comms;
+};
+
+struct PricedStep {
+  const Epochs& system;
+  std::deque<PricedCalls> epochs;
+  NeighbourUses neighbours;
+};
 
 /// Which communicators and links stand for others. If ranks run one program, with communicators
 /// that are alike and load alike links alike, fair sharing gives them all the same times, so one is
@@ -15,6 +30,6 @@ struct Folding {
 };
 
 /// Also fills in the step's alike ranks and communicators. Without `folds`, nothing is alike.
-Folding fold(const std::deque<Epoch>& epochs, bool folds, Step& step);
+Folding fold(const PricedStep& priced, bool folds, Step& step);
 
 }  // namespace collsim::workload

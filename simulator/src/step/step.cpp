@@ -35,18 +35,6 @@ void say_assumptions(const Step& step, Warnings& warnings) {
   }
 }
 
-void price_calls(workload::Epoch& epoch, const Step& step, const System& system,
-                 const Profile& profile, const StepOptions& options, Warnings& warnings) {
-  epoch.pricer.prefer(options.measured_time);
-  epoch.comms =
-      workload::list_communicators(*step.trace, *step.series, epoch.pricer, epoch.series_costs);
-  epoch.pricer.check_forced_choice();
-  if (system.neighbours.empty()) return;
-  const Cluster& cluster = epoch.pricer.cluster();
-  ProfileView view(profile);
-  epoch.neighbours = Neighbours(system, cluster, warnings).price(Resources(cluster), view);
-}
-
 }  // namespace
 
 Step simulate_step(const Trace& trace, const System& system, const Profile& profile,
@@ -60,9 +48,16 @@ Step simulate_step(const Trace& trace, const System& system, const Profile& prof
   if (std::ranges::all_of(trace.programs, [](const Program& one) { return one.ranks.empty(); }))
     throw InputError("the trace has no rank with a program. Give one that has");
   const int ranks = ranks_under(trace, options.what_if);
-  std::deque<workload::Epoch> epochs;
-  workload::CallPricer& pricer =
-      epochs.emplace_back(Seconds(), system, ranks, profile, warnings).pricer;
+  const std::shared_ptr<const Epochs> epochs = build_system(system, warnings);
+  const BuiltSystem& first = epochs->front();
+  if (ranks > std::ssize(first.job.gpus)) {
+    throw InputError("the trace has {}, and the system only {}. Raise --nodes or --gpus-per-node",
+                     counted(ranks, "rank"), counted(std::ssize(first.job.gpus), "GPU"));
+  }
+  ProfileView view(profile);
+  workload::PricedStep priced{*epochs};
+  for (const BuiltSystem& epoch : *epochs) priced.epochs.push_back({{epoch, view, warnings}});
+  workload::CallPricer& pricer = priced.epochs.front().pricer;
   Trace changed = trace;
   workload::undo_slowing(changed, pricer);
   changed = changed_by(std::move(changed), options.what_if, warnings);
@@ -70,30 +65,35 @@ Step simulate_step(const Trace& trace, const System& system, const Profile& prof
 
   Step step{.trace = std::make_shared<const Trace>(std::move(changed)),
             .topology = system.topology.name,
-            .library = pricer.library(),
+            .library = first.library.library,
             .has_measured_transit = options.measured_transit};
-  step.node_of = pricer.node_of_ranks();
+  step.node_of = first.job.nodes;
   step.node_of.resize(step.trace->ranks);
   step.series = std::make_shared<const std::vector<CallSeries>>(list_calls(*step.trace));
-  price_calls(epochs.front(), step, system, profile, options, warnings);
-  for (const LaterSystem& later : later_systems(system)) {
-    located({"from " + format_duration(later.from)}, [&] {
-      price_calls(epochs.emplace_back(later.from, later.system, ranks, profile, warnings), step,
-                  later.system, profile, options, warnings);
+  for (std::size_t e = 0; workload::PricedCalls & calls : priced.epochs) {
+    in_epoch((*epochs)[e++].from, [&] {
+      calls.pricer.prefer(options.measured_time);
+      calls.comms =
+          workload::list_communicators(*step.trace, *step.series, calls.pricer, calls.series_costs);
+      calls.pricer.check_forced_choice();
     });
   }
-  const workload::Folding folding = workload::fold(epochs, options.folds, step);
-  const auto run = [&](Step blank, workload::Company company) {
-    workload::execute(folding, epochs, company, blank);
+  priced.neighbours = workload::price_neighbours(*epochs, view);
+  const workload::Folding folding = workload::fold(priced, options.folds, step);
+  const auto run = [&](Step blank, bool with_neighbours) {
+    workload::execute(folding, priced, with_neighbours, blank);
     workload::account_for_time(blank);
     return blank;
   };
   const Seconds alone =
-      system.neighbours.empty() ? Seconds() : run(step, workload::Company::alone).total;
-  step = run(std::move(step), workload::Company::neighbours);
+      system.neighbours.empty() ? Seconds() : run(step, /*with_neighbours=*/false).total;
+  step = run(std::move(step), /*with_neighbours=*/true);
   if (!step.jobs.empty()) step.jobs.insert(step.jobs.begin(), {alone, step.total, "the step"});
   step.critical_path = workload::critical_path_of(step);
-  step.busiest_links = workload::busiest_links_of(epochs.front().comms, pricer);
+  step.link_loads = {{epochs, &first.cluster},
+                     workload::total_loads_of(priced.epochs.front().comms, pricer)};
+  step.busiest_links = workload::busiest_links_of(step.link_loads.bytes, first.resources);
+  step.link_loads.bytes.resize(first.cluster.capacities().size());
   say_assumptions(step, warnings);
   return step;
 }

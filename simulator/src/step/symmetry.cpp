@@ -1,4 +1,4 @@
-#include "collsim/simulator/step/symmetry.hpp"
+#include "step/symmetry.hpp"
 
 #include <bit>
 #include <numeric>
@@ -6,24 +6,25 @@
 
 namespace collsim::workload {
 
-Colour colour_of(double amount) {
+Fingerprint colour_of(double amount) {
   constexpr unsigned rounding_bits = 20;
-  return (std::bit_cast<Colour>(amount) + (Colour{1} << (rounding_bits - 1))) >> rounding_bits;
+  return (std::bit_cast<Fingerprint>(amount) + (Fingerprint{1} << (rounding_bits - 1))) >>
+         rounding_bits;
 }
 
 /// Colour refinement: each vertex takes on its neighbours' colours until no class splits.
 std::vector<int> alike_vertices(const ColouredGraph& graph) {
   constexpr int most_rounds = 100;
-  std::vector<Colour> colours = graph.vertices;
+  std::vector<Fingerprint> colours = graph.vertices;
   std::vector<int> classes(colours.size());
   std::size_t count = 0;
   for (int round = 0; round < most_rounds; ++round) {
-    std::unordered_map<Colour, int> numbers;
+    std::unordered_map<Fingerprint, int> numbers;
     for (std::size_t v = 0; v < colours.size(); ++v)
       classes[v] = numbers.try_emplace(colours[v], numbers.size()).first->second;
     if (numbers.size() == count) return classes;
     count = numbers.size();
-    std::vector<Colour> around(colours.size());
+    std::vector<Fingerprint> around(colours.size());
     for (const auto& [one, other, colour] : graph.edges) {
       around[one] += hash_of(colours[other], colour);
       around[other] += hash_of(colours[one], colour);

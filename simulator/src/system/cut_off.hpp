@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collsim/simulator/timing/pricing.hpp"
+#include "system/built_system.hpp"
 
 namespace collsim {
 

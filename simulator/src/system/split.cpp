@@ -1,4 +1,4 @@
-#include "collsim/simulator/system/split.hpp"
+#include "system/split.hpp"
 
 #include <array>
 #include <charconv>

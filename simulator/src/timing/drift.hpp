@@ -1,7 +1,7 @@
 #pragma once
 
-#include "collsim/simulator/cost/loads.hpp"
 #include "collsim/topology/cluster.hpp"
+#include "cost/loads.hpp"
 
 namespace collsim {
 

@@ -1,36 +1,17 @@
-#include "collsim/simulator/timing/pricing.hpp"
+#include "timing/pricing.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <ranges>
 #include <set>
 
-#include "collsim/core/text.hpp"
-#include "collsim/simulator/libraries/libraries.hpp"
-#include "system/cut_off.hpp"
-#include "timing/alike_groups.hpp"
-#include "timing/analytic/analytic.hpp"
-#include "timing/chunk/chunk.hpp"
+#include "cost/fingerprint.hpp"
+#include "cost/incast.hpp"
 #include "timing/drift.hpp"
+#include "timing/timing_model.hpp"
 
 namespace collsim {
 namespace {
-
-void check_call(const Call& call, int ranks) {
-  if (call.size < 0 || call.size > largest_size) {
-    throw InputError("a size of {} bytes is out of range. Give 0 to {}", call.size,
-                     format_size(largest_size));
-  }
-  if (call.root < 0 || call.root >= ranks) {
-    throw InputError("the root is rank {}, of {}. Give a root from 0 to {}", call.root, ranks,
-                     ranks - 1);
-  }
-  if (!call.pair_sizes) return;
-  const auto fits = [&](const auto& list) { return std::ssize(list) == ranks; };
-  if (call.collective != Collective::alltoall || !fits(*call.pair_sizes) ||
-      !std::ranges::all_of(*call.pair_sizes, fits)) {
-    throw InputError("uneven sizes need alltoall, and {0} rows of {0} sizes for these ranks",
-                     ranks);
-  }
-}
 
 Seconds startup_time(Launch launch, const Plan& plan, const Device& gpu, ProfileView& profile) {
   double total = 0;
@@ -63,48 +44,52 @@ Seconds line_rate_time(const Loads& loads, const std::deque<Transport>& transpor
   return longest;
 }
 
-template <typename Fault>
-std::vector<Fault> begun_by(Seconds time, std::vector<Fault> faults) {
-  std::erase_if(faults, [&](const Fault& fault) { return fault.from > time; });
-  for (Fault& fault : faults) fault.from = {};
-  return faults;
+/// The groups that must be simulated. If none leaves its domain, domains with equal links and equal
+/// groups keep the same times, and the first stands for the rest.
+std::vector<std::size_t> distinct_groups(std::span<const Communicator> groups,
+                                         const std::vector<Plan>& plans, bool folds) {
+  std::vector<std::size_t> numbers(plans.size());
+  std::iota(numbers.begin(), numbers.end(), 0);
+  if (!folds || plans.size() == 1 ||
+      std::ranges::max(groups | std::views::transform(&Communicator::site_count)) > 1)
+    return numbers;
+  const auto domain_of = [&](std::size_t g) { return groups[g].sites().front().domain; };
+  std::map<const Domain*, Fingerprint> domains;
+  for (const std::size_t g : numbers) {
+    // Routes point into the planner, which only groups of one layout share.
+    const Plan& plan = plans[g];
+    Fingerprint& print = domains[domain_of(g)];
+    print = stirred(print + reinterpret_cast<std::uintptr_t>(plan.wiring.routes));
+    print = stirred(print + std::hash<std::string>()(plan.algorithm + plan.protocol));
+    print = stirred(stirred(print + plan.channels) + plan.chunk);
+  }
+  const std::span capacities(groups.front().cluster().capacities());
+  std::set<Fingerprint> seen;
+  std::set<const Domain*> kept;
+  for (auto [domain, print] : domains) {
+    for (const double capacity :
+         capacities.subspan(domain->first_link, domain->graph->edges().size()))
+      print = stirred(print, capacity);
+    if (seen.insert(print).second) kept.insert(domain);
+  }
+  std::erase_if(numbers, [&](std::size_t g) { return !kept.contains(domain_of(g)); });
+  return numbers;
 }
 
-Prediction run_on_links(const std::deque<Communicator>& groups, const PlannedCall& planned,
-                        const PricingSetting& setting, ProfileView& view, Loads& loads,
-                        bool latency_only) {
-  const Call& call = planned.call;
+Prediction run_on_links(std::span<const Communicator> groups, const PlannedCall& planned,
+                        const PricingSetting& setting, ProfileView& view, Loads& loads) {
   const std::vector<Plan>& plans = planned.plans;
   std::deque<Transport> transports;
-  std::vector<std::unique_ptr<Stream>> streams;
-  std::vector<std::pair<std::size_t, Transport*>> in_chunks;
-  for (const std::size_t g : distinct_groups(groups, plans)) {
-    Transport& transport =
-        transports.emplace_back(groups[g], plans[g].wiring, setting.resources, view, latency_only);
-    auto stream = setting.detail == Detail::stream ? make_stream(plans[g].schedule, call, transport)
-                                                   : nullptr;
-    if (stream) {
-      streams.push_back(std::move(stream));
-    } else {
-      in_chunks.emplace_back(g, &transport);
-    }
+  std::vector<GroupCall> calls;
+  for (const std::size_t g : distinct_groups(groups, plans, setting.folds)) {
+    const Transport::Conditions conditions{has_incast(plans[g].schedule, planned.call, groups[g]),
+                                           setting.latency_only};
+    transports.emplace_back(groups[g], plans[g].wiring, setting.resources, view, conditions);
+    calls.push_back({planned.call, plans[g].schedule, transports.back()});
   }
-  const bool is_lone = streams.size() == 1 && in_chunks.empty();
-  Engine engine(is_lone ? std::span<const double>() : setting.resources.capacities());
-  std::vector<ActivityId> ends =
-      is_lone ? std::vector{lower_lone_stream(*streams.front(), engine, loads)}
-              : lower_streams(streams, engine, loads);
-  for (const auto& [g, transport] : in_chunks) {
-    const TransferList transfers = expand(plans[g].schedule, call, groups[g].ranks());
-    if (g == in_chunks.front().first)
-      TransferList::check_count(1.0 * transfers.size() * static_cast<double>(in_chunks.size()));
-    ends.push_back(lower_chunks(transfers, *transport, engine, loads));
-  }
-  const Plan& first = plans.front();
-  engine.run([&](ActivityId id) {
-    return fmt::format("step {} of {} {}", id, first.algorithm, name_of(call.collective));
-  });
+  const Timed timed = timing_model_of(setting.detail)(calls, loads);
 
+  const Plan& first = plans.front();
   Prediction prediction{
       .startup = startup_time(setting.launch, first, groups.front().gpu_of(0), view),
       .line_rate_time = line_rate_time(loads, transports, groups.front().cluster()),
@@ -114,10 +99,7 @@ Prediction run_on_links(const std::deque<Communicator>& groups, const PlannedCal
       .chunk = first.chunk,
       .reason = first.reason,
       .library_estimate = first.estimate};
-  for (const ActivityId end : ends) {
-    prediction.device_time =
-        std::max(prediction.device_time, prediction.startup + Seconds(engine.finish_time(end)));
-  }
+  prediction.device_time = prediction.startup + timed.time;
   if (first.channels_drift) {
     const double memory =
         view(Parameter::drift_time, view.part_named(part_name(groups.front().gpu_of(0))));
@@ -126,117 +108,24 @@ Prediction run_on_links(const std::deque<Communicator>& groups, const PlannedCal
                                         groups.front().cluster(), Seconds(memory));
   }
   prediction.time = prediction.device_time;
-  prediction.events = engine.event_count();
+  prediction.events = timed.events;
   return prediction;
 }
 
 }  // namespace
 
-Cluster build_cluster(const System& system) {
-  Conditions conditions{
-      system.placement, {}, begun_by({}, system.degradations), begun_by({}, system.failures)};
-  for (const Neighbour& neighbour : system.neighbours)
-    conditions.other_jobs.push_back(neighbour.nodes);
-  const bool may_be_split =
-      !conditions.failures.empty() || system.topology.fabric.kind == FabricKind::graph;
-  Cluster cluster(hardware_used_by(library_of(system), system.topology), std::move(conditions));
-  if (may_be_split) check_connected(gpus_of(system, cluster), cluster);
-  return cluster;
-}
-
-std::vector<LaterSystem> later_systems(const System& system) {
-  constexpr std::size_t most_times = 64;
-  std::set<Seconds> times;
-  for (const Degradation& fault : system.degradations) times.insert(fault.from);
-  for (const Failure& fault : system.failures) times.insert(fault.from);
-  times.erase(Seconds());
-  if (times.size() > most_times)
-    throw InputError("faults begin at {} times, past the limit of {}. Let some begin together",
-                     times.size(), most_times);
-  std::vector<LaterSystem> later;
-  for (const Seconds time : times) {
-    System& then = later.emplace_back(time, system).system;
-    then.degradations = begun_by(time, system.degradations);
-    then.failures = begun_by(time, system.failures);
-  }
-  return later;
-}
-
-JobGpus gpus_of(const System& system, const Cluster& cluster, int job_number) {
-  check_gpus_per_node(system);
-  JobGpus job;
-  for (const Domain& domain : cluster.domains()) {
-    if (domain.job != job_number) continue;
-    for (int g = 0; g < std::ssize(domain.graph->gpus()); ++g) {
-      const int device = domain.graph->gpus()[g];
-      const int number = domain.graph->number_of(device);
-      if (system.gpus_per_node > 0 && number >= system.gpus_per_node) continue;
-      job.gpus.push_back(domain.first_gpu + g);
-      job.nodes.push_back(domain.first_node + domain.graph->node_of(device));
-      job.most_on_a_node = std::max(job.most_on_a_node, number + 1);
-    }
-  }
-  return job;
-}
-
-LibraryOptions library_of(const System& system) {
-  LibraryOptions options = system.library;
-  if (options.library.empty() ||
-      system.topology.library.starts_with(lower(options.library) + "@")) {
-    options.library = system.topology.library;
-  }
-  if (options.library.empty()) options.library = usual_library(system.topology);
-  if (folded(options.name()) == "mpi" && system.launch != Launch::process)
-    throw InputError("MPI runs a process for each rank, and no CUDA graph. Drop --launch");
-  return options;
-}
-
-Plan plan_call(const Planner& planner, int ranks, const Call& call) {
-  check_call(call, ranks);
-  if (call.size > 0 && ranks > 1) return planner.plan(call);
-  static const std::vector<NodeRoutes> no_routes;
-  return {.algorithm = "none",
-          .protocol = "none",
-          .channels = 0,
-          .reason = ranks > 1 ? "there is nothing to move" : "a single rank has no peer",
-          .schedule = TransferList(),
-          .wiring = {&no_routes}};
-}
-
-Plan plan_call(const Planner& planner, const Communicator& group, const Call& call) {
-  return fitted_to_fabric(plan_call(planner, group.ranks(), call), group.cluster());
-}
-
-Plan fitted_to_fabric(Plan plan, const Cluster& cluster) {
-  if (cluster.topology().fabric.routing != Routing::ecmp) return plan;
-  if (auto* rings = std::get_if<Rings>(&plan.schedule)) {
-    for (RingOrder& order : rings->channels)
-      order = std::make_shared<const std::vector<int>>(*order);
-  } else if (auto* set = std::get_if<Pipelines>(&plan.schedule)) {
-    std::map<std::pair<Hops, int>, Hops> copies;
-    for (Pipeline& pipeline : set->pipelines) {
-      Hops& copy = copies[{pipeline.hops, pipeline.channel}];
-      if (!copy) copy = std::make_shared<const std::vector<Hop>>(*pipeline.hops);
-      pipeline.hops = copy;
-    }
-  }
-  return plan;
-}
-
 /// Channels that start in step get in each other's way, and a slow link can stagger them so that
 /// they end sooner. No real call is in step so exactly, and none gains by a fault.
-Prediction run_on_devices(const std::deque<Communicator>& groups, const PlannedCall& planned,
-                          const PricingSetting& setting, ProfileView& view, Loads& loads,
-                          bool latency_only) {
-  Prediction prediction = run_on_links(groups, planned, setting, view, loads, latency_only);
+Prediction price_call(std::span<const Communicator> groups, const PlannedCall& planned,
+                      const PricingSetting& setting, ProfileView& view, Loads& loads) {
+  Prediction prediction = run_on_links(groups, planned, setting, view, loads);
   const auto& slowed = groups.front().cluster().slowed_links();
   if (std::ranges::none_of(slowed, [&](const auto& link) { return loads.amount(link.first) > 0; }))
     return prediction;
   const Resources sound = setting.resources.without_slow_links();
   Loads on_sound(sound);
-  const Seconds least = run_on_links(groups, planned, {sound, setting.launch, setting.detail}, view,
-                                     on_sound, latency_only)
-                            .device_time;
+  const PricingSetting unslowed{sound, setting.launch, setting.detail, setting.latency_only};
+  const Seconds least = run_on_links(groups, planned, unslowed, view, on_sound).device_time;
   prediction.time = prediction.device_time = std::max(prediction.device_time, least);
   return prediction;
 }

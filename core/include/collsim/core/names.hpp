@@ -28,8 +28,8 @@ struct Named {
 template <typename Value>
 class NameTable {
  public:
-  NameTable(std::string_view what, std::initializer_list<Named<Value>> entries)
-      : what_(what), entries_(entries) {}
+  NameTable(std::string_view what, std::vector<Named<Value>> entries)
+      : what_(what), entries_(std::move(entries)) {}
 
   std::optional<Value> find(std::string_view name) const {
     const std::string key = folded(name);

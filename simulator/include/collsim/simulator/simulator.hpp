@@ -1,50 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "collsim/core/launch.hpp"
-#include "collsim/simulator/cost/resources.hpp"
 #include "collsim/simulator/libraries/planner.hpp"
 #include "collsim/simulator/profile/profile.hpp"
-#include "collsim/topology/fault.hpp"
-#include "collsim/topology/placement.hpp"
+#include "collsim/simulator/system.hpp"
 
 namespace collsim {
-
-enum class Detail : std::uint8_t {
-  stream,  ///< a pipelined collective is one activity; other schedules fall back to chunk
-  chunk,   ///< every slice is one
-};
-
-const NameTable<Detail>& detail_names();
-
-/// Another job on the same fabric, which repeats one call on nodes of its own.
-struct Neighbour {
-  int nodes = 1;
-  Collective collective = Collective::all_reduce;
-  Bytes size = 0;
-};
-
-/// A job: the hardware, the ranks on it, and the software that drives them.
-struct System {
-  Topology topology;
-  int gpus_per_node = 0;  ///< the first so many; 0 is all
-  std::vector<Degradation> degradations;
-  std::string split;       ///< as split_ranks() takes it
-  LibraryOptions library;  ///< without a name, the topology's library
-  Launch launch = Launch::process;
-  Detail detail = Detail::stream;
-  std::vector<Failure> failures;
-  NodePlacement placement;
-  std::vector<Neighbour> neighbours;
-};
-
-/// Refuses more GPUs in a node than any node has.
-void check_gpus_per_node(const System& system);
 
 enum class Timing : std::uint8_t {
   period,  ///< of calls issued back to back, which is what benchmarks report
@@ -99,7 +61,11 @@ struct Explanation {
   std::vector<Prediction> alternatives;
 };
 
-class Neighbours;
+/// The bytes that some work puts on each link of a cluster.
+struct LinkLoads {
+  std::shared_ptr<const Cluster> cluster;
+  std::vector<double> bytes;
+};
 
 /// Predicts calls on one system. Planning is done once; a simulator may be shared among threads.
 class Simulator {
@@ -109,14 +75,14 @@ class Simulator {
   Simulator& operator=(const Simulator&) = delete;
   ~Simulator();
 
-  /// The ranks in the first group.
-  int ranks() const { return groups_.front().ranks(); }
-  int group_count() const { return static_cast<int>(groups_.size()); }
-  const Cluster& cluster() const { return cluster_; }
-  const std::string& library() const { return library_; }
+  const Communicator& first_group() const;
+  int ranks() const { return first_group().ranks(); }
+  int group_count() const;
+  const Cluster& cluster() const { return first_group().cluster(); }
+  const std::string& library() const;
 
   /// What the library does in the first group.
-  Plan plan(const Call& call) const { return plan(0, call); }
+  Plan plan(const Call& call) const;
 
   PlannedCall prepare(const Call& call, Timing timing = Timing::period) const;
 
@@ -133,28 +99,16 @@ class Simulator {
     return simulate(prepare(call, device_only ? Timing::device : Timing::period), profile).time;
   }
   Explanation explain(const Call& call, const Profile& profile = shipped_profile()) const;
+  /// Without the neighbours, and before any fault that begins later.
+  LinkLoads link_loads(const Call& call, const Profile& profile) const;
 
  private:
   enum class Purpose : std::uint8_t { time, bottleneck, latency };
+  struct State;
 
-  Plan plan(int group, const Call& call) const;
-  /// The group's plan with the algorithm and protocol of `like`, or else its own choice.
-  Plan plan_like(int group, const Call& call, const Plan& like) const;
   Prediction run(const PlannedCall& planned, const Profile& profile, Purpose purpose) const;
-  Prediction run_unchanging(const PlannedCall& planned, const Profile& profile,
-                            Purpose purpose) const;
 
-  Cluster cluster_;
-  Resources resources_;
-  std::string library_;
-  Launch launch_;
-  Detail detail_;
-  int gpus_on_a_host_ = 0;
-  std::deque<Communicator> groups_;
-  std::vector<std::unique_ptr<Planner>> planners_;
-  std::unique_ptr<const Neighbours> neighbours_;
-  /// The system from each time at which a fault begins.
-  std::vector<std::pair<Seconds, std::unique_ptr<const Simulator>>> later_;
+  std::unique_ptr<const State> state_;
 };
 
 }  // namespace collsim

@@ -54,9 +54,6 @@ class NcclPlanner : public Planner {
       plan.startup.push_back(multicasts ? Parameter::multicast_setup : Parameter::simple_setup);
     plan.channels_drift = plan.channels > 1 && !multicasts;
     plan.wiring.socket_threads = settings_.socket_threads;
-    plan.wiring.has_incast =
-        channels_.communicator().site_count() > 2 &&
-        (choice.algorithm == Algorithm::tree || choice.algorithm == Algorithm::nvls_tree);
     return plan;
   }
 
@@ -94,9 +91,6 @@ class NcclPlanner : public Planner {
     if (!is_ll) plan.startup.push_back(Parameter::exchange_simple_setup);
     plan.channels_drift = plan.channels > 1;
     plan.wiring.socket_threads = settings_.socket_threads;
-    plan.wiring.has_incast =
-        channels_.communicator().site_count() > 2 &&
-        (call.collective == Collective::alltoall || call.collective == Collective::gather);
     return plan;
   }
 

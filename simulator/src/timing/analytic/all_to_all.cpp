@@ -12,11 +12,11 @@
 namespace collsim {
 namespace {
 
-class AllToAllStream : public Stream {
+class AllToAllEvaluator : public Evaluator {
   using Site = Communicator::Site;
 
  public:
-  AllToAllStream(const Exchange& exchange, const Call& call, Transport& transport)
+  AllToAllEvaluator(const Exchange& exchange, const Call& call, Transport& transport)
       : exchange_(exchange),
         transport_(transport),
         group_(transport.communicator()),
@@ -209,9 +209,9 @@ class AllToAllStream : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> make_all_to_all_stream(const Exchange& exchange, const Call& call,
-                                               Transport& transport) {
-  return std::make_unique<AllToAllStream>(exchange, call, transport);
+std::unique_ptr<Evaluator> make_all_to_all_evaluator(const Exchange& exchange, const Call& call,
+                                                     Transport& transport) {
+  return std::make_unique<AllToAllEvaluator>(exchange, call, transport);
 }
 
 }  // namespace collsim

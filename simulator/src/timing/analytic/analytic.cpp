@@ -1,9 +1,19 @@
+// Stream detail, which is analytic. Each form of schedule has an evaluator. In a first pass all the
+// groups' evaluators add up what they put on each resource. In a second each finds the longest path
+// through its slices, where one of n slices on a leg takes
+//
+//   overhead + max(shortest, the total load of the leg's busiest resource / its capacity / n)
+//
+// A group's whole call is then one activity on the engine, so the cost does not grow with the
+// bytes.
+
 #include "timing/analytic/analytic.hpp"
 
 #include <algorithm>
 
 #include "collsim/core/progress.hpp"
 #include "schedule/limits.hpp"
+#include "timing/chunk/chunk.hpp"
 
 namespace collsim {
 namespace {
@@ -32,50 +42,51 @@ void share_in_rounds(Traffic& traffic, SetTimes set_times) {
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(const Schedule& schedule, const Call& call,
-                                    Transport& transport) {
+std::unique_ptr<Evaluator> make_evaluator(const Schedule& schedule, const Call& call,
+                                          Transport& transport) {
   if (const auto* rings = std::get_if<Rings>(&schedule))
-    return make_stream(*rings, call, transport);
+    return make_evaluator(*rings, call, transport);
   if (const auto* bruck = std::get_if<Bruck>(&schedule)) {
-    return make_stream(*bruck, call, transport);
+    return make_evaluator(*bruck, call, transport);
   }
-  if (const auto* set = std::get_if<Pipelines>(&schedule)) return make_stream(*set, transport);
+  if (const auto* set = std::get_if<Pipelines>(&schedule)) return make_evaluator(*set, transport);
   if (const auto* exchange = std::get_if<Exchange>(&schedule)) {
-    return make_stream(*exchange, call, transport);
+    return make_evaluator(*exchange, call, transport);
   }
-  if (const auto* rounds = std::get_if<Rounds>(&schedule)) return make_stream(*rounds, transport);
+  if (const auto* rounds = std::get_if<Rounds>(&schedule))
+    return make_evaluator(*rounds, transport);
   return nullptr;
 }
 
-std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> streams,
-                                      Engine& engine, Loads& loads, bool folds) {
+std::vector<ActivityId> add_together(std::span<const std::unique_ptr<Evaluator>> evaluators,
+                                     Engine& engine, Loads& loads, bool folds) {
   double least_stages = 0;
-  for (const auto& stream : streams) least_stages += stream->least_stages();
+  for (const auto& evaluator : evaluators) least_stages += evaluator->least_stages();
   stage_limit.check(least_stages);
-  Traffic traffic{loads, Overlaps(loads), folds && streams.size() == 1};
+  Traffic traffic{loads, Overlaps(loads), folds && evaluators.size() == 1};
   traffic.overlaps.expect(static_cast<std::size_t>(least_stages));
   std::vector<std::vector<Demand>> demands;
   std::vector<std::size_t> staged;
-  for (const auto& stream : streams) {
+  for (const auto& evaluator : evaluators) {
     check_stop();
     const std::size_t stages = traffic.overlaps.stages().size();
-    stream->add_to(traffic);
+    evaluator->add_to(traffic);
     if (traffic.overlaps.stages().size() > stages) staged.push_back(demands.size());
     demands.push_back(loads.take());
   }
   for (const std::vector<Demand>& own : demands) loads.add(own, 1);
 
   std::vector<Seconds> durations;
-  durations.reserve(streams.size());
-  for (const auto& stream : streams) durations.push_back(stream->duration(traffic));
+  durations.reserve(evaluators.size());
+  for (const auto& evaluator : evaluators) durations.push_back(evaluator->duration(traffic));
   share_in_rounds(traffic, [&] {
-    for (const std::size_t i : staged) durations[i] = streams[i]->duration(traffic);
+    for (const std::size_t i : staged) durations[i] = evaluators[i]->duration(traffic);
     return std::ranges::max(durations);
   });
 
   std::vector<ActivityId> activities;
-  activities.reserve(streams.size());
-  for (std::size_t i = 0; i < streams.size(); ++i) {
+  activities.reserve(evaluators.size());
+  for (std::size_t i = 0; i < evaluators.size(); ++i) {
     // Sharing by the busiest link's bytes gives equal collectives equal parts of it.
     double work = 1;
     for (const Demand& demand : demands[i]) work = std::max(work, demand.amount);
@@ -85,14 +96,32 @@ std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> s
   return activities;
 }
 
-ActivityId lower_lone_stream(Stream& stream, Engine& engine, Loads& loads) {
-  stage_limit.check(stream.least_stages());
+ActivityId add_alone(Evaluator& evaluator, Engine& engine, Loads& loads) {
+  stage_limit.check(evaluator.least_stages());
   Traffic traffic{loads, Overlaps(loads), true};
-  stream.add_to(traffic);
-  Seconds time = stream.duration(traffic);
-  share_in_rounds(traffic, [&] { return time = stream.duration(traffic); });
+  evaluator.add_to(traffic);
+  Seconds time = evaluator.duration(traffic);
+  share_in_rounds(traffic, [&] { return time = evaluator.duration(traffic); });
   for (const ResourceId id : loads.used()) time = std::max(time, loads.busy_time(id));
   return engine.add({.shortest = time});
+}
+
+Timed time_analytically(std::span<const GroupCall> groups, Loads& loads) {
+  std::vector<std::unique_ptr<Evaluator>> evaluators;
+  std::vector<GroupCall> in_chunks;
+  for (const GroupCall& group : groups) {
+    if (auto evaluator = make_evaluator(group.schedule, group.call, group.transport)) {
+      evaluators.push_back(std::move(evaluator));
+    } else {
+      in_chunks.push_back(group);
+    }
+  }
+  const bool is_alone = evaluators.size() == 1 && in_chunks.empty();
+  Engine engine(is_alone ? std::span<const double>() : loads.capacities());
+  return run_with_chunks(in_chunks,
+                         is_alone ? std::vector{add_alone(*evaluators.front(), engine, loads)}
+                                  : add_together(evaluators, engine, loads),
+                         engine, loads);
 }
 
 Seconds service_time(const Leg& leg, const Loads& loads, double slices) {

@@ -2,30 +2,30 @@
 
 #include <memory>
 
-#include "collsim/simulator/cost/loads.hpp"
+#include "cost/loads.hpp"
 #include "cost/transport.hpp"
 #include "engine/engine.hpp"
 #include "timing/analytic/overlaps.hpp"
 
 namespace collsim {
 
-/// What streams that start together put on the resources.
+/// What calls that start together put on the resources.
 struct Traffic {
   Loads& loads;
   Overlaps overlaps;
-  /// Whether a stream has the resources to itself, so that it may fold what is alike in it.
-  bool is_one_stream = false;
-  /// Two numbers for each resource, for a stream's own use. It leaves them at 0.
+  /// Whether a call has the resources to itself, so that it may fold what is alike in it.
+  bool is_alone = false;
+  /// Two numbers for each resource, for a call's own use. It leaves them at 0.
   std::vector<std::array<double, 2>> scratch;
 };
 
 /// A pipelined schedule taken as a whole, at a cost that grows with its hops and not its bytes.
-class Stream {
+class Evaluator {
  public:
-  Stream() = default;
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-  virtual ~Stream() = default;
+  Evaluator() = default;
+  Evaluator(const Evaluator&) = delete;
+  Evaluator& operator=(const Evaluator&) = delete;
+  virtual ~Evaluator() = default;
 
   /// The fewest stages that it will add, so that too many are refused before any is made.
   virtual double least_stages() const { return 0; }
@@ -33,29 +33,31 @@ class Stream {
   /// The traffic's loads are empty until then.
   virtual void add_to(Traffic& traffic) = 0;
 
-  /// The longest path through the slices. `traffic` also holds the streams beside it.
+  /// The longest path through the slices. `traffic` also holds the calls beside it.
   virtual Seconds duration(Traffic& traffic) = 0;
 };
 
-/// Nothing for a schedule that is only a list of transfers. The arguments must outlive the stream.
-std::unique_ptr<Stream> make_stream(const Schedule& schedule, const Call& call,
-                                    Transport& transport);
+/// Nothing for a schedule that is only a list of transfers. The arguments must outlive the call.
+std::unique_ptr<Evaluator> make_evaluator(const Schedule& schedule, const Call& call,
+                                          Transport& transport);
 
-std::unique_ptr<Stream> make_stream(const Rings& rings, const Call& call, Transport& transport);
-std::unique_ptr<Stream> make_stream(const Bruck& bruck, const Call& call, Transport& transport);
-std::unique_ptr<Stream> make_stream(const Pipelines& pipelines, Transport& transport);
-std::unique_ptr<Stream> make_stream(const Exchange& exchange, const Call& call,
-                                    Transport& transport);
-std::unique_ptr<Stream> make_stream(const Rounds& rounds, Transport& transport);
+std::unique_ptr<Evaluator> make_evaluator(const Rings& rings, const Call& call,
+                                          Transport& transport);
+std::unique_ptr<Evaluator> make_evaluator(const Bruck& bruck, const Call& call,
+                                          Transport& transport);
+std::unique_ptr<Evaluator> make_evaluator(const Pipelines& pipelines, Transport& transport);
+std::unique_ptr<Evaluator> make_evaluator(const Exchange& exchange, const Call& call,
+                                          Transport& transport);
+std::unique_ptr<Evaluator> make_evaluator(const Rounds& rounds, Transport& transport);
 
-/// Adds streams that start together to the engine, as one activity each, and what they carry to
+/// Adds calls that start together to the engine, as one activity each, and what they carry to
 /// the empty `loads`. Whether it `folds` alike hops changes no result: tests compare the two ways.
-std::vector<ActivityId> lower_streams(std::span<const std::unique_ptr<Stream>> streams,
-                                      Engine& engine, Loads& loads, bool folds = true);
+std::vector<ActivityId> add_together(std::span<const std::unique_ptr<Evaluator>> evaluators,
+                                     Engine& engine, Loads& loads, bool folds = true);
 
-/// The same for a stream that shares nothing. Its activity then needs none of the engine's
+/// The same for a call that shares nothing. Its activity then needs none of the engine's
 /// resources.
-ActivityId lower_lone_stream(Stream& stream, Engine& engine, Loads& loads);
+ActivityId add_alone(Evaluator& evaluator, Engine& engine, Loads& loads);
 
 inline std::span<const Demand> demands_of(const Leg& leg) {
   return {leg.demands.data(), leg.demands.size()};

@@ -1,5 +1,10 @@
-// Each rank keeps a clock through the rounds. Behind a slow link the ranks drift apart, and then
-// different rounds share it, so links are shared by overlap.
+// Bruck's rounds, as in NCCL's PAT. Each rank keeps a clock, and starts a round when it has sent
+// the last one and received it:
+//
+//   ready(rank, round + 1) = max(its last slice has left, its peer's last slice has arrived)
+//
+// Behind a slow link the ranks drift apart. Different rounds then share it, which `Overlaps`
+// settles.
 
 #include "schedule/bruck.hpp"
 
@@ -19,9 +24,9 @@ bool take_the_same_route(const HopCost& a, const HopCost& b) {
   });
 }
 
-class BruckStream : public Stream {
+class BruckEvaluator : public Evaluator {
  public:
-  BruckStream(const Bruck& bruck, const Call& call, Transport& transport)
+  BruckEvaluator(const Bruck& bruck, const Call& call, Transport& transport)
       : bruck_(bruck),
         call_(call),
         transport_(transport),
@@ -122,8 +127,9 @@ class BruckStream : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(const Bruck& bruck, const Call& call, Transport& transport) {
-  return std::make_unique<BruckStream>(bruck, call, transport);
+std::unique_ptr<Evaluator> make_evaluator(const Bruck& bruck, const Call& call,
+                                          Transport& transport) {
+  return std::make_unique<BruckEvaluator>(bruck, call, transport);
 }
 
 }  // namespace collsim

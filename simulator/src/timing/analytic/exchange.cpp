@@ -6,9 +6,9 @@ namespace collsim {
 namespace {
 
 /// Takes every flow one by one.
-class ExchangeStream : public Stream {
+class ExchangeEvaluator : public Evaluator {
  public:
-  ExchangeStream(const Exchange& exchange, const Call& call, Transport& transport)
+  ExchangeEvaluator(const Exchange& exchange, const Call& call, Transport& transport)
       : exchange_(exchange), call_(call), transport_(transport) {}
 
   void add_to(Traffic& traffic) override {
@@ -65,11 +65,11 @@ Seconds FlowTimes::longest() const {
   return longest;
 }
 
-std::unique_ptr<Stream> make_stream(const Exchange& exchange, const Call& call,
-                                    Transport& transport) {
+std::unique_ptr<Evaluator> make_evaluator(const Exchange& exchange, const Call& call,
+                                          Transport& transport) {
   if (call.collective == Collective::alltoall && !call.pair_sizes)
-    return make_all_to_all_stream(exchange, call, transport);
-  return std::make_unique<ExchangeStream>(exchange, call, transport);
+    return make_all_to_all_evaluator(exchange, call, transport);
+  return std::make_unique<ExchangeEvaluator>(exchange, call, transport);
 }
 
 }  // namespace collsim

@@ -1,7 +1,9 @@
 #pragma once
 
 // In a direct exchange all flows run at once, so each lasts as long as its busiest resource is
-// busy, plus one slice's passage.
+// busy, plus one slice's passage:
+//
+//   time = the first slice's delay + (slices - 1) x the gap at its slowest leg, or its window's
 
 #include <unordered_map>
 
@@ -55,7 +57,7 @@ class FlowTimes {
 };
 
 /// For an all-to-all in which every rank sends the same to every other.
-std::unique_ptr<Stream> make_all_to_all_stream(const Exchange& exchange, const Call& call,
-                                               Transport& transport);
+std::unique_ptr<Evaluator> make_all_to_all_evaluator(const Exchange& exchange, const Call& call,
+                                                     Transport& transport);
 
 }  // namespace collsim

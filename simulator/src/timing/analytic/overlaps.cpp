@@ -1,3 +1,12 @@
+// While a tree fills, only its leaves send, and while it drains, only its top. So a stage shares a
+// link only with the stages that are active at the same time, and those times depend on the shares.
+// Each round spreads every batch's load evenly over its span, and gives a slice the work
+//
+//   min(its own busy time + what the others carry meanwhile, the link's time for its bytes x users)
+//
+// The second term is fairness: nobody moves more bytes than it does. Rounds repeat until the times
+// and the shares agree.
+
 #include "timing/analytic/overlaps.hpp"
 
 #include <algorithm>

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "collsim/simulator/cost/loads.hpp"
 #include "cost/fingerprint.hpp"
+#include "cost/loads.hpp"
 
 namespace collsim {
 
@@ -57,7 +57,7 @@ class Overlaps {
     int stage;
     ResourceId resource;  ///< and then its tally
   };
-  /// A use of a contended link. Its time allows for the streams beside it that have no stages.
+  /// A use of a contended link. Its time allows for the calls beside it that have no stages.
   struct User {
     double busy;
     int stage;

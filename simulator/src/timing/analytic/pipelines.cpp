@@ -1,6 +1,11 @@
-// The longest path through a chain's or tree's slices. They are taken in a few batches, so the cost
-// does not grow with their number. The hops become a list of steps, which is run again for each
-// round of sharing. Of alike hops only the first is a step.
+// Chains and trees. Slice k leaves a hop when it has come from the hops before, and slice k - 1 has
+// left:
+//
+//   leaves(hop, k) = max(arrived(earlier hops, k), leaves(hop, k - 1)) + service(hop)
+//
+// Slices are taken in four batches, so the cost does not grow with their number, and `Overlaps`
+// gives the service times. The hops become a list of steps, which is run again for each round of
+// sharing. Of alike hops only the first is a step.
 
 #include <algorithm>
 #include <map>
@@ -83,9 +88,9 @@ class Arrivals {
   std::vector<PipelineStep>& steps_;
 };
 
-class PipelineStream : public Stream {
+class PipelineEvaluator : public Evaluator {
  public:
-  PipelineStream(const Pipelines& set, Transport& transport) : set_(set), transport_(transport) {
+  PipelineEvaluator(const Pipelines& set, Transport& transport) : set_(set), transport_(transport) {
     std::map<Hops, std::size_t> known;
     for (const Pipeline& pipeline : set.pipelines) {
       const auto [entry, is_new] = known.try_emplace(pipeline.hops, distinct_.size());
@@ -104,7 +109,7 @@ class PipelineStream : public Stream {
   void add_to(Traffic& traffic) override {
     first_stage_ = traffic.overlaps.stages().size();
     Folding folding;
-    if (traffic.is_one_stream) {
+    if (traffic.is_alone) {
       folding.alike = find_alike_hops(distinct_, transport_, traffic.loads);
       stage_limit.check(static_cast<double>(folding.alike.sizes.size()));
       traffic.overlaps.expect(2 * folding.alike.sizes.size());
@@ -119,14 +124,14 @@ class PipelineStream : public Stream {
     for (int p = 0; p < std::ssize(distinct_); ++p) {
       check_stop();
       const std::size_t end = h + distinct_[p].pipeline->hops->size();
-      if (traffic.is_one_stream && !folding.has_new_class(h, end)) {
+      if (traffic.is_alone && !folding.has_new_class(h, end)) {
         h = end;
         continue;
       }
       HopPricer pricer(transport_, distinct_[p].move);
       arrivals.clear();
       for (const Hop& hop : *distinct_[p].pipeline->hops) {
-        const std::size_t number = traffic.is_one_stream ? folding.alike.class_of[h] : h;
+        const std::size_t number = traffic.is_alone ? folding.alike.class_of[h] : h;
         ++h;
         if (number == folding.steps.size()) {
           const HopCost& cost = pricer.price(hop.from, hop.to).cost;
@@ -176,7 +181,7 @@ class PipelineStream : public Stream {
   /// With folding, a stage stands for its class, and each of its resources for all alike ones.
   static void add_stage(const DistinctPipeline& own, Leg leg, Folding& folding, Traffic& traffic) {
     int count = 1;
-    if (!traffic.is_one_stream) {
+    if (!traffic.is_alone) {
       traffic.loads.add(demands_of(leg), static_cast<double>(own.cut.slices()) * own.copies);
     } else if (folding.alike.sizes.size() < folding.alike.class_of.size()) {
       count = folding.alike.sizes[folding.steps.size()];
@@ -231,8 +236,8 @@ class PipelineStream : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(const Pipelines& pipelines, Transport& transport) {
-  return std::make_unique<PipelineStream>(pipelines, transport);
+std::unique_ptr<Evaluator> make_evaluator(const Pipelines& pipelines, Transport& transport) {
+  return std::make_unique<PipelineEvaluator>(pipelines, transport);
 }
 
 }  // namespace collsim

@@ -1,7 +1,9 @@
 // The longest path through a ring's slices. A path either stays at a hop, which takes it one slice
 // further for that hop's gap, or moves on to the next hop, which takes it one step further for the
 // hop's whole delay. It stays only at the slowest hop. So a loop lasts as long as the slowest hop
-// needs for all slices, plus what the best run of hops around that one adds to it.
+// needs for all slices, plus what the best run of hops around that one adds to it:
+//
+//   loop = slices x slowest gap + the best sum of (delay - a chunk's gaps) over a run of hops
 
 #include "schedule/rings.hpp"
 
@@ -47,9 +49,9 @@ Seconds best_run(const std::vector<Seconds>& gains, int centre, int length) {
   return gains[centre] + best;
 }
 
-class RingStream : public Stream {
+class RingEvaluator : public Evaluator {
  public:
-  RingStream(const Rings& rings, const Call& call, Transport& transport)
+  RingEvaluator(const Rings& rings, const Call& call, Transport& transport)
       : rings_(rings),
         transport_(transport),
         ranks_(transport.communicator().ranks()),
@@ -195,8 +197,9 @@ class RingStream : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(const Rings& rings, const Call& call, Transport& transport) {
-  return std::make_unique<RingStream>(rings, call, transport);
+std::unique_ptr<Evaluator> make_evaluator(const Rings& rings, const Call& call,
+                                          Transport& transport) {
+  return std::make_unique<RingEvaluator>(rings, call, transport);
 }
 
 }  // namespace collsim

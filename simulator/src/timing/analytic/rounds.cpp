@@ -1,6 +1,8 @@
 // Each rank keeps a clock. A message starts at the later clock of its two ends, and lasts as long
 // as its busiest resource needs for all that the round puts on it. Of rounds that repeat, the
 // second time stands for all later ones.
+//
+//   end = max(sender's clock, receiver's clock) + latency + overhead + the round's busiest time
 
 #include <algorithm>
 #include <optional>
@@ -14,7 +16,7 @@ namespace {
 
 /// The two uses of a resource's scratch numbers.
 constexpr int in_round = 0;
-/// All streams' load over this one's, less 1. Those beside it are taken to be busy when it is.
+/// All calls' load over this one's, less 1. Those beside it are taken to be busy when it is.
 constexpr int crowding = 1;
 
 class RoundTimer : public RoundWriter {
@@ -129,9 +131,9 @@ class RoundTimer : public RoundWriter {
   std::vector<Demand> round_;     ///< each of those once
 };
 
-class RoundStream : public Stream {
+class RoundEvaluator : public Evaluator {
  public:
-  RoundStream(const Rounds& rounds, Transport& transport)
+  RoundEvaluator(const Rounds& rounds, Transport& transport)
       : rounds_(rounds), transport_(transport) {}
 
   void add_to(Traffic& traffic) override {
@@ -172,8 +174,8 @@ class RoundStream : public Stream {
 
 }  // namespace
 
-std::unique_ptr<Stream> make_stream(const Rounds& rounds, Transport& transport) {
-  return std::make_unique<RoundStream>(rounds, transport);
+std::unique_ptr<Evaluator> make_evaluator(const Rounds& rounds, Transport& transport) {
+  return std::make_unique<RoundEvaluator>(rounds, transport);
 }
 
 }  // namespace collsim

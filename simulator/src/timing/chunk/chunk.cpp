@@ -1,3 +1,11 @@
+// Chunk detail, the reference for the analytic models. The schedule is spelt out as transfers of
+// one slice each, and every leg of a transfer is an activity on the engine. A transfer starts when
+// those that it waits for have arrived and its connection's window has a free slot. It then takes
+//
+//   overhead + max(shortest, demand / its max-min fair share of each resource)
+//
+// on each leg, and arrives one latency later.
+
 #include "timing/chunk/chunk.hpp"
 
 #include <algorithm>
@@ -90,8 +98,8 @@ class LegAdder {
 
 }  // namespace
 
-ActivityId lower_chunks(const TransferList& transfers, Transport& transport, Engine& engine,
-                        Loads& loads) {
+ActivityId add_chunks(const TransferList& transfers, Transport& transport, Engine& engine,
+                      Loads& loads) {
   std::vector<Lowered> lowered;
   lowered.reserve(transfers.size());
   engine.expect(2 * lowered.capacity());
@@ -138,6 +146,26 @@ ActivityId lower_chunks(const TransferList& transfers, Transport& transport, Eng
     if (!is_awaited[id]) engine.depend(end, lowered[id].last, lowered[id].latency);
   }
   return end;
+}
+
+Timed run_with_chunks(std::span<const GroupCall> groups, std::vector<ActivityId> ends,
+                      Engine& engine, Loads& loads) {
+  for (const auto& [call, schedule, transport] : groups) {
+    const TransferList transfers = expand(schedule, call, transport.communicator().ranks());
+    if (&transport == &groups.front().transport)
+      TransferList::check_count(1.0 * transfers.size() * static_cast<double>(groups.size()));
+    ends.push_back(add_chunks(transfers, transport, engine, loads));
+  }
+  engine.run([](ActivityId id) { return fmt::format("step {} of the schedule", id); });
+  Timed timed{.events = engine.event_count()};
+  for (const ActivityId end : ends)
+    timed.time = std::max<Seconds>(timed.time, engine.finish_time(end));
+  return timed;
+}
+
+Timed time_by_chunks(std::span<const GroupCall> groups, Loads& loads) {
+  Engine engine(loads.capacities());
+  return run_with_chunks(groups, {}, engine, loads);
 }
 
 }  // namespace collsim

@@ -22,16 +22,13 @@ Figures fit_figures(std::span<const Series> series, const Profile& before, const
 /// The devices and links of each kind of node.
 Figures node_figures(const Topology& topology);
 
-/// The busiest node, and for how long links are busy with the largest of the calls, or the step.
-/// Neighbours, and faults that begin later, are left out.
-Figures load_figures(const System& system, std::span<const Call> calls, const Profile& profile);
-Figures load_figures(const System& system, const Step& step, const Profile& profile);
+/// The busiest node, and for how long links are busy.
+Figures load_figures(const LinkLoads& loads);
 
 /// The critical path, and what some ranks do over time.
 Figures timeline_figures(const Step& step);
 
 /// The timeline, the links' load, and the leading rows of the step's longest tables.
-Figures step_figures(const System& system, const Step& step, const Profile& profile,
-                     const Report& report);
+Figures step_figures(const Step& step, const Report& report);
 
 }  // namespace collsim

@@ -10,25 +10,10 @@
 #include "collsim/simulator/libraries/communicator.hpp"
 #include "collsim/simulator/profile/parameters.hpp"
 #include "collsim/simulator/schedule/schedule.hpp"
+#include "collsim/simulator/system.hpp"
 #include "collsim/topology/node_routes.hpp"
 
 namespace collsim {
-
-/// What a user asks of the library. Empty or 0 leaves the choice to it.
-struct LibraryOptions {
-  std::string library;  ///< a name, with "@VERSION" where that matters
-  std::string algorithm;
-  std::string protocol;
-  int channels = 0;
-  /// Environment variables, such as NCCL_BUFFSIZE.
-  std::map<std::string, std::string> settings;
-
-  std::string_view name() const { return std::string_view(library).substr(0, library.find('@')); }
-  std::string_view version() const;
-  std::optional<std::string> setting(const std::string& variable) const;
-
-  friend auto operator<=>(const LibraryOptions&, const LibraryOptions&) = default;
-};
 
 /// Devices of the two ends' graphs.
 struct NicPair {
@@ -41,8 +26,6 @@ struct Wiring {
   const std::vector<NodeRoutes>* routes = nullptr;  ///< for each layout
   /// The NICs between ranks on different sites. Without it, each rank uses its own.
   std::function<NicPair(int from, int to, int channel)> nics;
-  /// Whether a NIC receives from several nodes at once.
-  bool has_incast = false;
   /// How many threads of its own each TCP connection has. Without any, the proxy thread serves it.
   int socket_threads = 0;
 };

@@ -10,7 +10,7 @@
 
 namespace collsim {
 
-/// How bytes are moved.
+/// How bytes are moved. Each but the last has a model in `cost/mechanisms`.
 enum class Mechanism : std::uint8_t {
   simple,  ///< thread blocks copy, fence, and raise a counter
   ll,      ///< thread blocks write 8 bytes of data beside 8 of flags

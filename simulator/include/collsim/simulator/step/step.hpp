@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "collsim/simulator/demand.hpp"
 #include "collsim/simulator/simulator.hpp"
 #include "collsim/simulator/step/what_if.hpp"
 #include "collsim/traces/calls.hpp"
@@ -103,6 +104,7 @@ struct Step {
   Seconds exposed{};  ///< the ranks' mean
   std::vector<PathSegment> critical_path;
   std::vector<BusyLink> busiest_links;
+  LinkLoads link_loads;        ///< without the neighbours, and before any fault that begins later
   std::int64_t events = 0;     ///< that the engine handled
   std::vector<JobShare> jobs;  ///< the step and then its neighbours' calls, if it has neighbours
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "collsim/simulator/engine/fair_share.hpp"
 #include "collsim/topology/cluster.hpp"
+#include "engine/fair_share.hpp"
 
 namespace collsim {
 

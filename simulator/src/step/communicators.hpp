@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "collsim/simulator/step/call_pricer.hpp"
-#include "collsim/simulator/step/symmetry.hpp"
+#include "step/call_pricer.hpp"
+#include "step/symmetry.hpp"
 
 namespace collsim::workload {
 
@@ -11,15 +11,15 @@ namespace collsim::workload {
 struct SeriesCost {
   struct Use {
     ResourceId local;
-    double amount;  ///< of all the calls
-    Colour colour;  ///< of each call's amount
+    double amount;       ///< of all the calls
+    Fingerprint colour;  ///< of each call's amount
   };
 
   int group = 0;
   std::span<const TraceCall> calls;
   std::vector<std::shared_ptr<const CallPrice>> prices;
   std::vector<Use> uses;
-  Colour colour = 0;  ///< of the calls and their times
+  Fingerprint colour = 0;  ///< of the calls and their times
 };
 
 /// Ranks that make calls together: a communicator, or a sender and its receiver.

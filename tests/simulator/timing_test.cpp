@@ -6,11 +6,11 @@
 #include "algorithms/tree.hpp"
 #include "collsim/core/statistics.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
-#include "collsim/simulator/timing/pricing.hpp"
 #include "cost/hop_pricer.hpp"
 #include "simulator/systems.hpp"
 #include "timing/analytic/analytic.hpp"
 #include "timing/chunk/chunk.hpp"
+#include "timing/pricing.hpp"
 
 namespace collsim {
 namespace {
@@ -39,11 +39,11 @@ Outcome run(const Topology& topology, const Schedule& schedule, const Call& call
   Transport transport(group, wiring, resources, profile);
   Engine engine(resources.capacities());
   Loads loads(resources);
-  const std::unique_ptr<Stream> stream = make_stream(schedule, call, transport);
+  const std::unique_ptr<Evaluator> evaluator = make_evaluator(schedule, call, transport);
   const ActivityId end =
       detail == Detail::stream
-          ? lower_streams({&stream, 1}, engine, loads).front()
-          : lower_chunks(expand(schedule, call, group.ranks()), transport, engine, loads);
+          ? add_together({&evaluator, 1}, engine, loads).front()
+          : add_chunks(expand(schedule, call, group.ranks()), transport, engine, loads);
   engine.run([](ActivityId id) { return std::to_string(id); });
   Outcome outcome{Seconds(engine.finish_time(end)).count()};
   for (LinkId link = 0; link < std::ssize(cluster.capacities()); ++link) {
@@ -180,13 +180,13 @@ void expect_close_to_chunks(System system, const std::vector<Way>& ways) {
     system.library.algorithm = way.algorithm;
     system.library.protocol = way.protocol;
     system.detail = Detail::stream;
-    const Simulator streams(system, warnings);
+    const Simulator evaluators(system, warnings);
     system.detail = Detail::chunk;
     const Simulator chunks(system, warnings);
     for (const Collective collective : way.collectives) {
       for (Bytes size = way.largest; size >= 4 * KiB; size /= 16) {
         const Call call{collective, size};
-        errors.push_back(std::abs(streams.time(call, plain_profile(), true) /
+        errors.push_back(std::abs(evaluators.time(call, plain_profile(), true) /
                                       chunks.time(call, plain_profile(), true) -
                                   1));
         EXPECT_LE(errors.back(), 0.1) << way.algorithm << " " << way.protocol << " "
@@ -266,7 +266,7 @@ System random_system(std::mt19937& dice, const std::string& preset, const std::s
 /// One call by all GPUs of a system, ready to be lowered.
 struct PlannedJob {
   PlannedJob(const System& system, const Call& call)
-      : cluster(build_cluster(system)),
+      : built(system, {}, warnings),
         group(cluster, count_to(cluster.gpu_count())),
         planner(make_planner(group, system.library, warnings)),
         plan(planner->plan(call)),
@@ -275,7 +275,8 @@ struct PlannedJob {
         transport(group, plan.wiring, resources, profile) {}
 
   Warnings warnings;
-  Cluster cluster;
+  BuiltSystem built;
+  const Cluster& cluster = built.cluster;
   Communicator group;
   std::unique_ptr<Planner> planner;
   Plan plan;
@@ -325,14 +326,14 @@ TEST(Shortcuts, FoldingAlikeHopsChangesNoTime) {
     for (const bool folds : {false, true}) {
       Engine engine(job.resources.capacities());
       Loads loads(job.resources);
-      auto stream = make_stream(job.plan.schedule, call, job.transport);
-      const ActivityId end = folds ? lower_lone_stream(*stream, engine, loads)
-                                   : lower_streams({&stream, 1}, engine, loads, false).front();
+      auto evaluator = make_evaluator(job.plan.schedule, call, job.transport);
+      const ActivityId end = folds ? add_alone(*evaluator, engine, loads)
+                                   : add_together({&evaluator, 1}, engine, loads, false).front();
       engine.run([](ActivityId id) { return std::to_string(id); });
       times.push_back(Seconds(engine.finish_time(end)).count());
       loads.take();
       Traffic traffic{loads, Overlaps(loads), folds};
-      make_stream(job.plan.schedule, call, job.transport)->add_to(traffic);
+      make_evaluator(job.plan.schedule, call, job.transport)->add_to(traffic);
       stages.push_back(traffic.overlaps.stages().size());
     }
     EXPECT_NEAR(times[1] / times[0], 1, 1e-7) << "seed " << seed;

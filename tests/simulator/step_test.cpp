@@ -1,6 +1,7 @@
+#include "collsim/simulator/step/step.hpp"
+
 #include <numeric>
 
-#include "collsim/simulator/step/step.hpp"
 #include "collsim/workloads/transformer_step.hpp"
 #include "engine/engine.hpp"
 #include "systems.hpp"

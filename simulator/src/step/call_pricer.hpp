@@ -4,7 +4,8 @@
 #include <tuple>
 
 #include "collsim/simulator/step/step.hpp"
-#include "collsim/simulator/timing/pricing.hpp"
+#include "libraries/planners.hpp"
+#include "timing/pricing.hpp"
 
 namespace collsim::workload {
 
@@ -17,18 +18,14 @@ struct Placement {
 /// Plans and prices each distinct call once for each shape of communicator.
 class CallPricer {
  public:
-  /// The profile and the warnings must outlive it.
-  CallPricer(const System& system, int ranks, const Profile& profile, Warnings& warnings);
+  /// The arguments must outlive it.
+  CallPricer(const BuiltSystem& system, ProfileView& profile, Warnings& warnings);
 
-  const Cluster& cluster() const { return cluster_; }
   /// Of what calls contend for. On a GPU each communicator has thread blocks and a proxy thread of
   /// its own, so that is the links alone. An MPI rank's calls also share its core.
   const std::vector<double>& capacities() const {
     return shares_cores_ ? resources_.capacities() : cluster_.capacities();
   }
-  std::string name_of(ResourceId resource) const { return resources_.name_of(resource); }
-  const std::string& library() const { return options_.library; }
-  const std::vector<int>& node_of_ranks() const { return job_.nodes; }
   int multiprocessors_of(int rank) const;
 
   /// Comes before any price.
@@ -49,28 +46,24 @@ class CallPricer {
   using CallKey = std::tuple<Collective, Bytes, DataType, int, std::vector<std::vector<Bytes>>>;
 
   struct Shape {
-    std::deque<Communicator> communicator;  ///< the first that had this shape
+    Communicator communicator;  ///< the first that had this shape
     std::vector<LinkId> first_links;
     std::vector<ResourceId> first_locals;
-    std::unique_ptr<Planner> forced;
-    std::unique_ptr<Planner> under_variables;
-    std::unique_ptr<Planner> unforced;
     std::map<CallKey, std::shared_ptr<const CallPrice>> prices;
   };
 
   int kind_of_links(const NodeGraph* graph, LinkId first, LinkId end);
-  Plan plan(Shape& shape, const Call& call);
-  Plan plan_under_variables(Shape& shape, const Call& call);
-  Plan plan_unforced(Shape& shape, const Call& call);
+  Plan plan(const Communicator& group, const Call& call);
+  Plan plan_under_variables(const Communicator& group, const Call& call);
 
-  Cluster cluster_;
-  Resources resources_;
-  JobGpus job_;
-  LibraryOptions options_;
+  const BuiltSystem& system_;
+  const Cluster& cluster_;
+  const Resources& resources_;
   bool shares_cores_;
-  Launch launch_;
-  Detail detail_;
-  ProfileView profile_;
+  Planners forced_;
+  std::optional<Planners> under_variables_;
+  Planners unforced_;
+  ProfileView& profile_;
   Warnings& warnings_;
   MeasuredTime measured_time_;
   std::map<std::pair<const NodeGraph*, std::vector<double>>, int> link_kinds_;

@@ -3,14 +3,9 @@
 #include <span>
 #include <vector>
 
+#include "collsim/simulator/demand.hpp"
+
 namespace collsim {
-
-using ResourceId = int;
-
-struct Demand {
-  ResourceId resource;
-  double amount;
-};
 
 /// Max-min fair rates by progressive filling: all rates rise together, and a flow stops rising
 /// when it reaches its cap or a resource that it uses fills up.

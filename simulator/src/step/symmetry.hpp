@@ -3,23 +3,21 @@
 #include <cstdint>
 #include <vector>
 
-#include "collsim/core/hash.hpp"
+#include "cost/fingerprint.hpp"
 
 namespace collsim::workload {
 
-using Colour = std::uint64_t;
-
 /// The same for amounts that differ only by rounding, as a rule.
-Colour colour_of(double amount);
+Fingerprint colour_of(double amount);
 
 struct ColouredGraph {
   struct Edge {
     int one;
     int other;
-    Colour colour;
+    Fingerprint colour;
   };
 
-  std::vector<Colour> vertices;
+  std::vector<Fingerprint> vertices;
   std::vector<Edge> edges;
 };
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "collsim/core/units.hpp"
-#include "collsim/simulator/cost/resources.hpp"
+#include "cost/resources.hpp"
 
 namespace collsim {
 

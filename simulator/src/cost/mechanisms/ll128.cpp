@@ -1,0 +1,23 @@
+// NCCL's LL128: each store of 128 bytes ends in a flag of 8.
+
+#include "cost/mechanisms/kernel.hpp"
+
+namespace collsim {
+namespace {
+
+class Ll128Model final : public KernelModel {
+ public:
+  Ll128Model()
+      : KernelModel({Parameter::ll128_step, Parameter::ll128_latency, Parameter::ll128_rate}) {}
+
+  double wire_bytes(double payload) const override { return payload * 128 / 120; }
+};
+
+}  // namespace
+
+const MechanismModel& ll128_model() {
+  static const Ll128Model model;
+  return model;
+}
+
+}  // namespace collsim

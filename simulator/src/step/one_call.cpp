@@ -1,0 +1,57 @@
+#include "step/one_call.hpp"
+
+namespace collsim::workload {
+
+void run_as_step(const Epochs& epochs, const Call& call, const NeighbourUses& neighbours,
+                 std::span<CallInEpoch> priced) {
+  // Each epoch's links are resources of their own.
+  std::vector<double> capacities;
+  std::vector<ResourceId> firsts;
+  std::vector<std::vector<Demand>> on_links(epochs.size());
+  for (std::size_t epoch = 0; epoch < epochs.size(); ++epoch) {
+    const std::vector<double>& links = epochs[epoch].cluster.capacities();
+    firsts.push_back(static_cast<ResourceId>(capacities.size()));
+    capacities.insert(capacities.end(), links.begin(), links.end());
+    for (const ResourceId link : priced[epoch].loads.used()) {
+      if (link < std::ssize(links))
+        on_links[epoch].push_back({link, priced[epoch].loads.amount(link)});
+    }
+  }
+  Prediction result = priced.front().alone;
+  const auto time_beside = [&](const NeighbourUses& others) {
+    Engine engine(capacities);
+    CallActivities calls(
+        epochs, [&](std::size_t epoch, LinkId link) { return firsts[epoch] + link; }, engine);
+    std::deque<CallActivities::Work> works;
+    std::vector<const CallActivities::Work*> by_epoch;
+    for (std::size_t epoch = 0; epoch < epochs.size(); ++epoch) {
+      const Prediction& alone = priced[epoch].alone;
+      works.push_back(calls.work_of(epoch, alone.startup, alone.device_time, on_links[epoch], 1));
+      by_epoch.push_back(&works.back());
+    }
+    const ActivityId id = calls.add_call(by_epoch, 1);
+    calls.add_neighbours(others);
+    engine.run([&](ActivityId /*id*/) { return std::string(name_of(call.collective)); });
+    result.events += engine.event_count();
+    result.jobs = calls.neighbour_shares(engine.finish_time(id));
+    return Seconds(engine.finish_time(id));
+  };
+  const Seconds alone = epochs.size() > 1 ? time_beside({}) : result.device_time;
+  const bool has_neighbours = !neighbours.empty() && !neighbours.front().empty();
+  result.time = result.device_time =
+      has_neighbours ? std::max(alone, time_beside(neighbours)) : alone;
+  if (has_neighbours) {
+    Loads& loads = priced.front().loads;
+    for (std::size_t job = 0; job < result.jobs.size(); ++job) {
+      std::vector<Demand> shared = neighbours.front()[job].loads;
+      std::erase_if(shared, [&](const Demand& load) { return loads.amount(load.resource) == 0; });
+      loads.add(shared, result.time / result.jobs[job].shared);
+    }
+    result.jobs.insert(
+        result.jobs.begin(),
+        {alone, result.time, describe_job(call, epochs.front().cluster.node_count())});
+  }
+  priced.front().alone = std::move(result);
+}
+
+}  // namespace collsim::workload

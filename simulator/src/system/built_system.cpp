@@ -1,0 +1,83 @@
+#include "system/built_system.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "collsim/simulator/libraries/libraries.hpp"
+#include "libraries/planners.hpp"
+#include "system/cut_off.hpp"
+
+namespace collsim {
+namespace {
+
+template <typename Fault>
+std::vector<Fault> begun_by(Seconds time, std::vector<Fault> faults) {
+  std::erase_if(faults, [&](const Fault& fault) { return fault.from > time; });
+  return faults;
+}
+
+Conditions conditions_at(Seconds time, const System& system) {
+  Conditions conditions{
+      system.placement, {}, begun_by(time, system.degradations), begun_by(time, system.failures)};
+  for (const Neighbour& neighbour : system.neighbours)
+    conditions.other_jobs.push_back(neighbour.nodes);
+  return conditions;
+}
+
+/// Job 0 is the system's own, and its neighbours follow.
+JobGpus gpus_of(const System& system, const Cluster& cluster, int job_number) {
+  JobGpus job;
+  for (const Domain& domain : cluster.domains()) {
+    if (domain.job != job_number) continue;
+    for (int g = 0; g < std::ssize(domain.graph->gpus()); ++g) {
+      const int device = domain.graph->gpus()[g];
+      const int number = domain.graph->number_of(device);
+      if (system.gpus_per_node > 0 && number >= system.gpus_per_node) continue;
+      job.gpus.push_back(domain.first_gpu + g);
+      job.nodes.push_back(domain.first_node + domain.graph->node_of(device));
+      job.most_on_a_node = std::max(job.most_on_a_node, number + 1);
+    }
+  }
+  return job;
+}
+
+}  // namespace
+
+BuiltSystem::BuiltSystem(const System& system, Seconds start, Warnings& warnings)
+    : from(start),
+      library(library_of(system)),
+      cluster(hardware_used_by(library, system.topology), conditions_at(start, system)),
+      resources(cluster),
+      job(gpus_of(system, cluster, 0)),
+      launch(system.launch),
+      detail(system.detail) {
+  check_gpus_per_node(system);
+  if (!system.failures.empty() || system.topology.fabric.kind == FabricKind::graph)
+    check_connected(job, cluster);
+  for (int number = 1; const Neighbour& neighbour : system.neighbours) {
+    neighbours.push_back({neighbour.nodes, {cluster, gpus_of(system, cluster, number).gpus}});
+    NeighbourJob& other = neighbours.back();
+    other.planner = make_planner(other.group, {.library = library.library}, warnings);
+    located({fmt::format("neighbour {}", number++)}, [&] {
+      other.call = {{neighbour.collective, neighbour.size}, Timing::device};
+      other.call.plans.push_back(plan_call(*other.planner, other.group, other.call.call));
+    });
+  }
+}
+
+std::shared_ptr<const Epochs> build_system(const System& system, Warnings& warnings) {
+  constexpr std::size_t most_times = 64;
+  std::set<Seconds> times{Seconds()};
+  for (const Degradation& fault : system.degradations) times.insert(fault.from);
+  for (const Failure& fault : system.failures) times.insert(fault.from);
+  if (times.size() - 1 > most_times) {
+    throw InputError("faults begin at {} times, past the limit of {}. Let some begin together",
+                     times.size() - 1, most_times);
+  }
+  const auto epochs = std::make_shared<Epochs>();
+  for (const Seconds time : times)
+    in_epoch(time, [&] { epochs->emplace_back(system, time, warnings); });
+  return epochs;
+}
+
+}  // namespace collsim

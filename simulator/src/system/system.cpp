@@ -1,0 +1,30 @@
+#include "collsim/simulator/system.hpp"
+
+#include <algorithm>
+
+#include "collsim/core/text.hpp"
+#include "collsim/simulator/libraries/libraries.hpp"
+
+namespace collsim {
+
+void check_gpus_per_node(const System& system) {
+  int most = 0;
+  for (const NodeType& type : system.topology.node_types) most = std::max(most, type.gpu_count());
+  if (system.gpus_per_node <= most) return;
+  throw InputError("a node of {} has {}, not {}. Lower --gpus-per-node, or choose another topology",
+                   quote(system.topology.name), counted(most, "GPU"), system.gpus_per_node);
+}
+
+LibraryOptions library_of(const System& system) {
+  LibraryOptions options = system.library;
+  if (options.library.empty() ||
+      system.topology.library.starts_with(lower(options.library) + "@")) {
+    options.library = system.topology.library;
+  }
+  if (options.library.empty()) options.library = usual_library(system.topology);
+  if (folded(options.name()) == "mpi" && system.launch != Launch::process)
+    throw InputError("MPI runs a process for each rank, and no CUDA graph. Drop --launch");
+  return options;
+}
+
+}  // namespace collsim
