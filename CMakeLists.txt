@@ -36,7 +36,7 @@ include(cmake/page.cmake)
 
 # A module can include only those that it links, which all come before it.
 set(collsim_modules core topology traces workloads simulator replay measurements calibration
-                    diagnosis studies report)
+                    diagnosis studies api report)
 foreach(module IN LISTS collsim_modules ITEMS cli)
   add_subdirectory(${module})
 endforeach()
@@ -46,7 +46,7 @@ endif()
 
 # Little of the tests' time goes into these, and optimising sanitized code takes long.
 if(CMAKE_BUILD_TYPE STREQUAL "Sanitize" AND NOT COLLSIM_FUZZ)
-  foreach(module traces replay studies report cli)
+  foreach(module traces replay studies api report cli)
     target_compile_options(collsim_${module} PRIVATE -O0)
   endforeach()
 endif()

@@ -1,5 +1,4 @@
 collsim_library(cli PUBLIC collsim::report PRIVATE CLI11::CLI11)
-target_compile_definitions(collsim_cli PRIVATE COLLSIM_VERSION="${PROJECT_VERSION}")
 
 add_executable(collsim src/main.cpp)
 target_link_libraries(collsim PRIVATE collsim::cli)

@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include "collsim/api/commands.hpp"
 #include "collsim/calibration/setup.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/diagnosis/diff.hpp"
@@ -36,7 +37,7 @@ const std::map<std::string_view, void (*)(Setup&, Text)> parsers{
     {"--library", [](Setup& setup, Text text) { setup.library.library = text; }},
     {"--hosts", [](Setup&, Text text) { importers::expand_host_list(text); }},
     {"--ranks", [](Setup&, Text text) { traces::parse_rank_ranges(text, 64); }},
-    {"--vary", [](Setup&, Text text) { parse_axis(text); }},
+    {"--vary", [](Setup&, Text text) { api::sweep_axis(text); }},
     {"--price", [](Setup&, Text text) { Prices().add(text); }},
     {"--shard", [](Setup&, Text text) { parse_shard(text); }},
     {"--size", [](Setup&, Text text) { parse_size(text); }},
@@ -48,7 +49,7 @@ const std::map<std::string_view, void (*)(Setup&, Text)> parsers{
 /// Links, splits and libraries' settings are parsed when a simulator is made.
 void try_flags(std::string_view text) {
   static const Topology node = load_preset("hgx-a100-4");
-  Setup setup{.topology = node, .nodes = 2};
+  Setup setup{{.topology = node}, 2};
   for (const std::string_view line : lines_of(text)) {
     const std::string_view flag = line.substr(0, line.find(' '));
     const auto parser = parsers.find(flag);

@@ -10,8 +10,8 @@ if(NOT pybind11_FOUND)
 endif()
 
 Python_add_library(collsim_python MODULE WITH_SOABI module.cpp)
-target_link_libraries(collsim_python PRIVATE collsim::cli pybind11::headers)
-target_compile_definitions(collsim_python PRIVATE COLLSIM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(collsim_python PRIVATE collsim::report pybind11::headers)
+target_compile_options(collsim_python PRIVATE -O1)
 target_link_options(collsim_python PRIVATE LINKER:--exclude-libs,ALL)
 
 # PYTHONPATH=build/python imports the package from the build.
@@ -25,6 +25,11 @@ foreach(file IN LISTS files CMAKE_RUNTIME_OUTPUT_DIRECTORY)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
 
+add_custom_command(TARGET collsim_python POST_BUILD WORKING_DIRECTORY ${package} VERBATIM
+                   COMMAND Python::Interpreter -B -c
+                           "import _core; open('_keywords.py', 'w').write(_core.keyword_classes())")
+
 if(SKBUILD)
   install(TARGETS collsim_python DESTINATION . COMPONENT python)
+  install(FILES ${package}/_keywords.py DESTINATION . COMPONENT python)
 endif()

@@ -1,13 +1,14 @@
 // The commands, run in this process. The package beside this file gives them Python's shape.
 
 #include <future>
-#include <sstream>
 
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "collsim/cli/page_output.hpp"
+#include "collsim/api/commands.hpp"
 #include "collsim/core/progress.hpp"
+#include "collsim/core/text.hpp"
+#include "collsim/report/render.hpp"
 
 namespace collsim::python {
 namespace {
@@ -17,19 +18,89 @@ namespace py = pybind11;
 /// The JSON, the terminal's text, the warnings, and whether the command's check held.
 using Answer = std::tuple<std::string, std::string, Warnings, bool>;
 
-Answer answer_to(const std::vector<std::string>& words) {
-  std::ostringstream help;
-  const auto arguments = cli::parse_arguments(words, help);
-  if (!arguments) throw InputError("{}", help.str());
+/// Each keyword with its values. A flag has one, which is empty.
+using Keywords = std::vector<std::pair<std::string, std::vector<std::string>>>;
+
+api::Command command_named(std::string_view name) {
+  std::vector<api::Command> all = api::commands();
+  const auto found = std::ranges::find(all, name, &api::Command::name);
+  ensure(found != all.end(), "the package names an unknown command");
+  return std::move(*found);
+}
+
+api::Option& option_for(const std::string& keyword, api::Command& command) {
+  std::vector<std::string> keywords;
+  for (api::Option& option : command.options) {
+    const auto is_it = [&](std::string_view name) { return folded(name) == folded(keyword); };
+    if (is_it(keywords.emplace_back(option.keyword())) ||
+        std::ranges::any_of(split(option.names, ","), is_it))
+      return option;
+  }
+  throw unknown_name("keyword", keyword,
+                     std::vector<std::string_view>(keywords.begin(), keywords.end()));
+}
+
+Answer answer_to(const std::string& name, const Keywords& keywords) {
+  api::Command command = command_named(name);
+  std::vector<std::string> words;  // that would do the same in a shell
+  for (const std::string_view word : split(name)) words.emplace_back(word);
+  for (const auto& [keyword, values] : keywords) {
+    api::Option& option = option_for(keyword, command);
+    for (const std::string& value : values) {
+      option.given.push_back(value);
+      const std::string flag = option.flag();
+      words.push_back(flag.starts_with('-') ? flag + (value.empty() ? "" : "=" + value) : value);
+    }
+  }
+  const api::Request& request = command.fill_request();
+  if (!command.base().html.empty()) check_pages_are_built();
   Warnings warnings;
-  const cli::Outcome outcome = arguments->command(*arguments, warnings);
-  if (!arguments->html.empty()) cli::write_page(outcome, *arguments, words, warnings);
-  return {to_json(outcome.report), outcome.report.text, warnings, outcome.holds};
+  const Outcome outcome = std::visit(
+      [&](const auto& own) { return render(own, api::run(own, warnings), warnings); }, request);
+  write_page(command.base().html, outcome, name, words, warnings);
+  return {to_json(outcome.report), to_terminal(outcome.report.text, /*in_colour=*/false), warnings,
+          outcome.holds};
+}
+
+/// The source of the classes that type the keywords, which the build writes to `_keywords.py`.
+std::string keyword_classes() {
+  const auto fields_under = [](std::string_view headings) {
+    std::string fields;
+    for (const api::Option& option : command_named("simulate").options) {
+      const bool is_an_argument = contains("--topology --local --trace", option.flag());
+      if (!is_an_argument && contains(headings, option.heading))
+        fields += fmt::format("    {}: {}\n", option.keyword(), option.python_type);
+    }
+    return fields;
+  };
+  return fmt::format(R"("""The keywords, from the table of options. The build writes this file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypedDict
+
+from ._inputs import Profile
+from ._options import Size, StrPath, Value
+
+
+class SystemOptions(TypedDict, total=False):
+    """The flags of the same names. `settings` is `--set`."""
+
+{}    html: StrPath
+
+
+class StepOptions(SystemOptions, total=False):
+    """With the flags that apply to a trace."""
+
+{})",
+                     fields_under("System"), fields_under("Step, What if"));
 }
 
 /// Python runs its signal handlers only when asked, so this thread asks while another works.
-Answer answer_without_gil(const std::vector<std::string>& words) {
-  std::future<Answer> answer = std::async(std::launch::async, answer_to, std::cref(words));
+Answer answer_without_gil(const std::string& name, const Keywords& keywords) {
+  std::future<Answer> answer =
+      std::async(std::launch::async, answer_to, std::cref(name), std::cref(keywords));
   const auto is_ready = [&] {
     const py::gil_scoped_release release;
     return answer.wait_for(std::chrono::milliseconds(50)) == std::future_status::ready;
@@ -49,8 +120,8 @@ py::object decoded(const std::string& text) {
   return py::bytes(text).attr("decode")("utf-8", "replace");
 }
 
-py::tuple run(const std::vector<std::string>& words) {
-  const auto [json, text, warnings, holds] = answer_without_gil(words);
+py::tuple run(const std::string& name, const Keywords& keywords) {
+  const auto [json, text, warnings, holds] = answer_without_gil(name, keywords);
   py::list remarks;
   for (const std::string& warning : warnings) remarks.append(decoded(warning));
   return py::make_tuple(json, decoded(text), remarks, holds);
@@ -61,8 +132,9 @@ py::tuple run(const std::vector<std::string>& words) {
 
 PYBIND11_MODULE(_core, module) {
   using namespace collsim;
-  module.attr("version") = COLLSIM_VERSION;
+  module.attr("version") = api::version();
   module.def("run", python::run);
+  module.def("keyword_classes", python::keyword_classes);
   static const pybind11::handle input_error =
       pybind11::exception<InputError>(module, "InputError", PyExc_ValueError).release();
   pybind11::register_local_exception_translator([](std::exception_ptr raised) {

@@ -26,7 +26,7 @@ foreach(folder core topology traces workloads simulator measurements calibration
 endforeach()
 target_link_libraries(simulator_tests PRIVATE collsim::workloads)
 target_link_libraries(calibration_tests PRIVATE collsim::workloads)
-target_link_libraries(studies_tests PRIVATE collsim::workloads)
+target_link_libraries(studies_tests PRIVATE collsim::api)
 target_link_libraries(traces_tests PRIVATE collsim::workloads)
 add_subdirectory(replay)
 add_subdirectory(capture)

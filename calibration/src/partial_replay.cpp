@@ -53,7 +53,7 @@ PartialReplay::PartialReplay(Trace trace, const Setup& setup, Profile base,
 Calibration PartialReplay::fit_to(replay::ReplayResult measured, Warnings& warnings) const {
   std::erase_if(measured.points, [&](const auto& point) { return !sample_.is_even(point); });
   // The result states its own ranks, library and settings.
-  const Setup of_job{.topology = setup_.topology, .detail = setup_.detail};
+  const Setup of_job{{.topology = setup_.topology, .detail = setup_.detail}};
   return calibrate(place_runs(runs_of_replay(measured, "the replay", warnings), of_job, warnings),
                    base_, warnings);
 }

@@ -136,6 +136,14 @@ void Batch::require_series() const {
                        : ". The rows are left out, and no others remain. Measure without that");
 }
 
+std::string device_notice(const Batch& batch) {
+  if (batch.mismatches.empty()) return "";
+  const auto others = std::ssize(batch.mismatches) - 1;
+  return fmt::format("The devices differ: in {}{}, {}. {}.", batch.mismatches.front().file,
+                     others > 0 ? " and " + counted(others, "other file") : "",
+                     batch.mismatches.front().reason, mismatch_remedy);
+}
+
 void add_series(std::vector<Series> series, Batch& batch) {
   for (Series& one : series) {
     if (std::ranges::count(batch.files, one.run.where.file) == 0)

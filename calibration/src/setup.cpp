@@ -145,9 +145,7 @@ void Setup::add_neighbour(std::string_view job) {
 }
 
 System Setup::system() const {
-  System system{
-      topology, gpus_per_node, degradations, split,     library, launch.value_or(Launch::process),
-      detail,   failures,      placement,    neighbours};
+  System system = static_cast<const System&>(*this);
   if (nodes > 0) set_node_count(system.topology, nodes);
   return system;
 }
@@ -166,7 +164,7 @@ System Setup::system_for(const Run& run, Warnings& warnings) const {
   whole.gpus_per_node = shape.gpus_per_node;
   whole.library = merged(library, run);
   if (split.empty()) whole.split = run.split;
-  if (!launch) whole.launch = run.launch;
+  if (!has_launch) whole.launch = run.launch.value_or(launch);
   return whole.system();
 }
 

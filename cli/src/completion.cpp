@@ -4,10 +4,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
-#include "collsim/core/collective.hpp"
-#include "collsim/core/launch.hpp"
 #include "collsim/core/text.hpp"
-#include "collsim/topology/load.hpp"
 
 namespace collsim::cli {
 namespace {
@@ -31,50 +28,29 @@ struct OfferedCommand {
   Offer arguments;
 };
 
-template <typename Value>
-std::string names_up_to(const NameTable<Value>& table, Value last) {
-  std::vector<std::string_view> names;
-  for (int value = 0; value <= static_cast<int>(last); ++value)
-    names.push_back(table.name_of(static_cast<Value>(value)));
-  return fmt::format("{}", fmt::join(names, " "));
+Offer offer_for(const api::Option& option) {
+  return {fmt::format("{}", fmt::join(option.choices, " ")),
+          option.takes_paths() || option.arity == api::Option::Arity::rest};
 }
 
-Offer offer_for(const CLI::Option& option) {
-  const std::string name = option.get_name();
-  const std::string kind = option.get_type_name();
-  if (name == "--topology") return {fmt::format("{}", fmt::join(preset_names(), " ")), true};
-  if (name == "--collective") return {names_up_to(collective_names(), Collective::scatter)};
-  if (name == "--dtype") return {names_up_to(data_type_names(), DataType::float64)};
-  if (name == "--launch") return {names_up_to(launch_names(), Launch::graph)};
-  if (name == "--library" && contains(kind, "@")) return {"nccl rccl hccl mscclpp mpi"};
-  if (name == "--algorithm") return {"ring tree nvls", true};
-  if (name == "--protocol") return {"ll ll128 simple"};
-  if (name == "--detail") return {"stream chunk"};
-  if (name == "--placement") return {"packed spread random", true};
-  if (contains(kind, "|") && kind == lower(kind)) return {boost::replace_all_copy(kind, "|", " ")};
-  constexpr std::array paths{"FILE", "PATH", "DIR", "FOLDER"};
-  return {"", option.get_positional() || std::ranges::any_of(paths, [&](std::string_view word) {
-                return contains(kind, word);
-              })};
-}
-
-void list_offers(const CLI::App& app, const std::string& path, std::vector<OfferedCommand>& all) {
+void list_offers(const CLI::App& app, const OptionRows& rows, const std::string& path,
+                 std::vector<OfferedCommand>& all) {
   OfferedCommand own{path};
   for (const CLI::Option* option : app.get_options()) {
     if (option->get_positional()) {
-      own.arguments = offer_for(*option);
+      own.arguments = offer_for(*rows.at(option));
       continue;
     }
     OfferedFlag& flag = own.flags.emplace_back();
     for (const std::string& name : option->get_lnames()) flag.names.push_back("--" + name);
     for (const std::string& name : option->get_snames()) flag.names.push_back("-" + name);
     flag.help = option->get_description();
-    if (option->get_expected_min() > 0) flag.value = offer_for(*option);
+    if (option->get_expected_min() > 0) flag.value = offer_for(*rows.at(option));
   }
   for (const CLI::App* command : app.get_subcommands({})) {
     own.commands.emplace_back(command->get_name(), command->get_description());
     own.arguments.words += (own.commands.size() > 1 ? " " : "") + command->get_name();
-    list_offers(*command, path + " " + command->get_name(), all);
+    list_offers(*command, rows, path + " " + command->get_name(), all);
   }
   all.push_back(std::move(own));
 }
@@ -208,18 +184,12 @@ end
 
 }  // namespace
 
-void declare_completion(CLI::App& app, Arguments& given) {
-  const Command complete = [&app](const Arguments& arguments, Warnings& /*warnings*/) {
-    static const NameTable<std::string (*)(std::span<const OfferedCommand>)> scripts(
-        "shell", {{"bash", bash_script}, {"zsh", zsh_script}, {"fish", fish_script}});
-    std::vector<OfferedCommand> all;
-    list_offers(app, "collsim", all);
-    return Outcome{{scripts.parse(arguments.format)(all)}};
-  };
-  Options(app, given, complete, "completion", "Print a script that completes commands in a shell",
-          "completion bash > ~/.local/share/bash-completion/completions/collsim")
-      .value("SHELL", "bash|zsh|fish", given.format, "The shell")
-      .required();
+std::string completion_script(std::string_view shell, const CLI::App& app, const OptionRows& rows) {
+  static const NameTable<std::string (*)(std::span<const OfferedCommand>)> scripts(
+      "shell", {{"bash", bash_script}, {"zsh", zsh_script}, {"fish", fish_script}});
+  std::vector<OfferedCommand> all;
+  list_offers(app, rows, "collsim", all);
+  return scripts.parse(shell)(all);
 }
 
 }  // namespace collsim::cli

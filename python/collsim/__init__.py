@@ -9,7 +9,7 @@ from ._commands import calibrate, compare, diagnose, diff, simulate, simulate_tr
 from ._core import InputError
 from ._core import version as __version__
 from ._inputs import Profile, Topology, load_profile, load_topology, presets
-from ._options import StepOptions, SystemOptions
+from ._keywords import StepOptions, SystemOptions
 from ._results import CollsimWarning, Result, Row
 
 __all__ = [

@@ -10,16 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._inputs import Profile, Topology, load_profile
-from ._options import (
-    Size,
-    StepOptions,
-    StrPath,
-    SystemOptions,
-    Value,
-    flags_of,
-    text_of,
-    texts_of,
-)
+from ._keywords import StepOptions, SystemOptions
+from ._options import Size, StrPath, Value, keywords_of, text_of, texts_of
 from ._results import Result
 from ._running import run
 
@@ -154,14 +146,14 @@ def _run(
     measurements: Measurements | None = None,
 ) -> Result:
     hardware = (
-        topology.flags if isinstance(topology, Topology) else flags_of({"topology": topology})
+        topology.keywords if isinstance(topology, Topology) else keywords_of({"topology": topology})
     )
     with TemporaryDirectory() as folder:
         if isinstance(profile := options.get("profile"), Profile):
             options["profile"] = path = Path(folder, "profile.json")
             profile.save(path)
-        files = [] if measurements is None else _files_of(measurements, folder)
-        return run([command, *files, *hardware, *flags_of(options)], depth=2)
+        files = None if measurements is None else _files_of(measurements, folder)
+        return run(command, keywords_of({"file": files}) + hardware + keywords_of(options), depth=2)
 
 
 def _files_of(measurements: Measurements, folder: str) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ._core import InputError
-from ._options import StrPath, Value, flags_of
+from ._options import Keywords, StrPath, Value, keywords_of
 from ._results import Result, Row
 from ._running import run
 
@@ -23,11 +23,11 @@ class Topology:
     nics: int
     summary: Result = field(repr=False, compare=False)
     """What `collsim topology show` says of it."""
-    flags: tuple[str, ...] = field(repr=False)
+    keywords: Keywords = field(repr=False)
 
     def save(self, path: StrPath) -> None:
         """Writes it in collsim's own format."""
-        run(["topology", "export", *self.flags, *flags_of({"output": path})])
+        run("topology export", self.keywords + keywords_of({"output": path}))
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Profile:
 
 def presets() -> list[Row]:
     """A row for each topology that comes with collsim."""
-    return run(["topology", "list"]).rows
+    return run("topology list").rows
 
 
 def load_topology(
@@ -71,9 +71,9 @@ def load_topology(
         "fabric": fabric and _anchored(fabric),
         "settings": settings,
     }
-    flags = tuple(flags_of(given))
-    shown = run(["topology", "show", *flags])
-    return Topology(shown["name"], shown["nodes"], shown["gpus"], shown["nics"], shown, flags)
+    keywords = keywords_of(given)
+    shown = run("topology show", keywords)
+    return Topology(shown["name"], shown["nodes"], shown["gpus"], shown["nics"], shown, keywords)
 
 
 def load_profile(path: StrPath) -> Profile:

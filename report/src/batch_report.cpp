@@ -1,4 +1,4 @@
-#include "collsim/report/batch_report.hpp"
+#include "batch_report.hpp"
 
 #include <algorithm>
 
@@ -43,14 +43,6 @@ std::string lines_of_failures(std::span<const RunFailure> failures) {
   for (const RunFailure& failure : failures)
     text += fmt::format("  {}\n", printable(failure.where.prefix(describe(failure))));
   return text;
-}
-
-std::string device_notice(const Batch& batch) {
-  if (batch.mismatches.empty()) return "";
-  const auto others = std::ssize(batch.mismatches) - 1;
-  return fmt::format("The devices differ: in {}{}, {}. {}.", batch.mismatches.front().file,
-                     others > 0 ? " and " + counted(others, "other file") : "",
-                     batch.mismatches.front().reason, mismatch_remedy);
 }
 
 std::string left_out_notice(const Batch& batch) {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "collsim/core/text.hpp"
-#include "collsim/report/reports.hpp"
+#include "reports.hpp"
 
 namespace collsim {
 namespace {

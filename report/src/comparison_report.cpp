@@ -1,6 +1,6 @@
 #include "collsim/core/text.hpp"
-#include "collsim/report/reports.hpp"
 #include "curve.hpp"
+#include "reports.hpp"
 
 namespace collsim {
 

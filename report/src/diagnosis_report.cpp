@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "batch_report.hpp"
 #include "collsim/core/text.hpp"
-#include "collsim/report/batch_report.hpp"
-#include "collsim/report/reports.hpp"
+#include "reports.hpp"
 
 namespace collsim {
 
@@ -64,7 +64,9 @@ Report report_diagnosis(const Diagnosis& diagnosis, const Batch& batch) {
     reason = fmt::format("{}; and {}", batch.mismatches.front().reason, reason);
   const std::string answer = fmt::format("{}: {}.", verdict_on(health), reason);
   // A quoted message stays on one line, to be searched for.
-  std::string text = batch.failures.empty() ? wrap(answer, 0) : answer + "\n";
+  Ink ink = Ink::yellow;
+  if (health.healthy) ink = *health.healthy ? Ink::green : Ink::red;
+  std::string text = inked(ink, batch.failures.empty() ? wrap(answer, 0) : answer + "\n");
   if (has_mismatch) text += "\n" + wrap(device_notice(batch), 0);
   if (batch.failures.size() > 1) {
     text += fmt::format("\n{} failed:\n{}", counted(std::ssize(batch.failures), "run"),

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "batch_report.hpp"
 #include "collsim/core/text.hpp"
-#include "collsim/report/batch_report.hpp"
-#include "collsim/report/reports.hpp"
+#include "reports.hpp"
 
 namespace collsim {
 
@@ -48,7 +48,7 @@ Report report_changes(const Difference& difference) {
                {"new_us", "new, us"},
                {"change", "change in time", Style::signed_percent},
                {"tolerance", "tolerance", Style::percent},
-               {"regressed", "regressed"},
+               {"regressed", "regressed", Style::plain, Ink::red},
                {"file"}}};
   for (const Change& change : changes) {
     table.rows.push_back(

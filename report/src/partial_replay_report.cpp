@@ -1,10 +1,10 @@
-#include "collsim/report/partial_replay_report.hpp"
+#include "partial_replay_report.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "collsim/core/text.hpp"
-#include "collsim/report/replay_report.hpp"
+#include "replay_report.hpp"
 
 namespace collsim {
 namespace {

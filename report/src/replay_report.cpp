@@ -1,4 +1,4 @@
-#include "collsim/report/replay_report.hpp"
+#include "replay_report.hpp"
 
 #include <cmath>
 
@@ -88,10 +88,22 @@ Report report_replay(const replay::ReplayResult& result,
                                format_percent(median(errors)));
   }
   if (result.wrong() > 0) {
-    report.text += fmt::format("Wrong data: {}\n", counted(result.wrong(), "element"));
+    report.text +=
+        inked(Ink::red, fmt::format("Wrong data: {}\n", counted(result.wrong(), "element")));
   }
   report.text += fmt::format("Wrote {}\n", printable(path));
   return report;
+}
+
+Report report_capture(const Capture& capture, const std::string& folder) {
+  Table table{"logs", {{"library"}, {"processes"}, {"size_bytes"}}};
+  std::string text;
+  for (const CapturedLogs& logs : capture.logs) {
+    table.rows.push_back({logs.library, std::int64_t{logs.processes}, logs.bytes});
+    text += fmt::format("Recorded {} process{} of {} in {}\n", logs.processes,
+                        logs.processes == 1 ? "" : "es", logs.library, printable(folder));
+  }
+  return {text, {{"folder", folder}, {"status", std::int64_t{capture.status}}}, {table}};
 }
 
 Report report_dry_run(const replay::DryRun& run) {

@@ -16,6 +16,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// Starts a line, before its ink. Users' text has no such byte once it is printable.
+constexpr char ink_mark = '\x01';
+
 /// The columns that text takes in a terminal, which is what fmt pads by.
 std::size_t display_width(std::string_view text) {
   return 2 * text.size() - fmt::formatted_size("{:{}}", text, text.size());
@@ -115,7 +118,37 @@ std::string to_text(const Table& table, std::size_t first) {
     }
   }
   for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
+  lines.front() = inked(Ink::bold, lines.front());
+  for (std::size_t r = first; r < table.rows.size(); ++r) {
+    for (std::size_t c = 0; c < table.rows[r].size(); ++c) {
+      if (table.rows[r][c] == Cell(true))
+        lines[1 + r - first] = inked(table.columns[c].ink, lines[1 + r - first]);
+    }
+  }
   return fmt::format("{}\n", fmt::join(lines, "\n"));
+}
+
+std::string inked(Ink ink, std::string_view text) {
+  return (ink == Ink::none ? std::string() : std::string{ink_mark, static_cast<char>(ink)})
+      .append(text);
+}
+
+std::string painted(std::string_view text, Ink ink) {
+  return fmt::format("\033[{}m{}\033[0m", static_cast<int>(ink), text);
+}
+
+std::string to_terminal(std::string_view text, bool in_colour) {
+  std::string shown;
+  for (std::string_view line : lines_of(text)) {
+    Ink ink = Ink::none;
+    if (line.size() >= 2 && line.front() == ink_mark) {
+      ink = static_cast<Ink>(line[1]);
+      line.remove_prefix(2);
+    }
+    shown +=
+        (in_colour && ink != Ink::none ? painted(printable(line), ink) : printable(line)) + '\n';
+  }
+  return shown;
 }
 
 }  // namespace collsim

@@ -1,24 +1,18 @@
-#include "collsim/core/parallel.hpp"
-#include "collsim/core/progress.hpp"
 #include "collsim/core/text.hpp"
-#include "collsim/report/reports.hpp"
 #include "jobs_report.hpp"
+#include "reports.hpp"
 
 namespace collsim {
 namespace {
-
-struct Result {
-  Prediction prediction;
-  Range range;
-  Explanation explanation;
-};
 
 Cell estimate_cell(std::optional<Seconds> time) {
   return time ? Cell(in_microseconds(*time)) : Cell();
 }
 
-std::string describe(const Call& call, const Result& result) {
-  const auto& [prediction, range, parts] = result;
+std::string describe(const api::PredictedCall& predicted) {
+  const Call& call = predicted.call;
+  const Prediction& prediction = predicted.prediction;
+  const Explanation& parts = predicted.explanation;
   const auto part = [&](Seconds time) {
     return fmt::format("{} ({})", format_duration(time), format_percent(time / prediction.time));
   };
@@ -36,8 +30,7 @@ std::string describe(const Call& call, const Result& result) {
                             format_percent(prediction.utilisation));
 }
 
-void add_explanations(std::span<const Call> calls, std::span<const Result> results,
-                      Report& report) {
+void add_explanations(std::span<const api::PredictedCall> calls, Report& report) {
   Table& rows = report.tables.front();
   rows.columns.insert(rows.columns.end(), {{"reason"},
                                            {"launch_us"},
@@ -52,20 +45,20 @@ void add_explanations(std::span<const Call> calls, std::span<const Result> resul
                 {"channels", "channels"},
                 {"time_us", "would take, us"},
                 {"library_estimate_us", "library's guess, us"},
-                {"picked", "picked"}}};
+                {"picked", "picked", Style::plain, Ink::green}}};
   for (std::size_t i = 0; i < calls.size(); ++i) {
-    const auto& [picked, range, parts] = results[i];
+    const auto& [call, picked, range, parts] = calls[i];
     rows.rows[i].insert(
         rows.rows[i].end(),
         {picked.reason, in_microseconds(parts.launch), in_microseconds(parts.latency),
          in_microseconds(parts.transfer), picked.busiest_resource, picked.utilisation});
     const std::size_t first = others.rows.size();
     for (const Prediction& way : parts.alternatives) {
-      others.rows.push_back({calls[i].size, way.algorithm, way.protocol, way.channels,
+      others.rows.push_back({call.size, way.algorithm, way.protocol, way.channels,
                              in_microseconds(way.time), estimate_cell(way.library_estimate),
                              way.algorithm == picked.algorithm && way.protocol == picked.protocol});
     }
-    report.text += describe(calls[i], results[i]);
+    report.text += describe(calls[i]);
     if (parts.alternatives.size() > 1) report.text += "\n" + to_text(others, first);
   }
   report.tables.push_back(std::move(others));
@@ -73,23 +66,9 @@ void add_explanations(std::span<const Call> calls, std::span<const Result> resul
 
 }  // namespace
 
-Report report_simulation(const Simulator& simulator, std::span<const Call> calls,
-                         const Profile& profile, bool explain) {
-  std::vector<Result> results(calls.size());
-  const RangeFinder ranges(profile);
-  // Each call under way takes a few KiB for each rank.
-  constexpr int most_ranks_at_once = 1 << 21;
-  const int calls_at_once = most_ranks_at_once / simulator.cluster().gpu_count();
-  Progress progress("Simulating sizes", calls.size());
-  parallel_for(calls.size(), calls_at_once, [&](std::size_t i) {
-    const PlannedCall planned = simulator.prepare(calls[i]);
-    results[i].prediction = simulator.predict(planned, profile);
-    results[i].range = ranges.around(simulator, planned, results[i].prediction.time);
-    if (explain) results[i].explanation = simulator.explain(calls[i], profile);
-    progress.advance();
-  });
-
-  const Collective collective = calls.front().collective;
+Report report_simulation(const api::PredictedCalls& predicted, bool explain) {
+  const Simulator& simulator = *predicted.simulator;
+  const Collective collective = predicted.calls.front().call.collective;
   Table table{"results",
               {{"size_bytes", "size", Style::size},
                {"time_us", "time, us"},
@@ -102,10 +81,9 @@ Report report_simulation(const Simulator& simulator, std::span<const Call> calls
                {"channels", "channels"},
                {"bottleneck", "bottleneck"}}};
   std::int64_t events = 0;
-  for (std::size_t i = 0; i < calls.size(); ++i) {
-    const auto& [prediction, range, parts] = results[i];
+  for (const auto& [call, prediction, range, parts] : predicted.calls) {
     events += prediction.events;
-    const Bytes size = calls[i].size;
+    const Bytes size = call.size;
     table.rows.push_back(
         {size, in_microseconds(prediction.time), in_microseconds(range.low),
          in_microseconds(range.high), rate_of(size, prediction.time).GBps(),
@@ -128,8 +106,8 @@ Report report_simulation(const Simulator& simulator, std::span<const Call> calls
        {"library", simulator.library()},
        {"events", events}},
       {table}};
-  if (explain) add_explanations(calls, results, report);
-  for (const Result& result : results) add_jobs(report, result.prediction.jobs);
+  if (explain) add_explanations(predicted.calls, report);
+  for (const api::PredictedCall& one : predicted.calls) add_jobs(report, one.prediction.jobs);
   return report;
 }
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "collsim/core/text.hpp"
-#include "collsim/report/step_reports.hpp"
 #include "jobs_report.hpp"
+#include "step_reports.hpp"
 
 namespace collsim {
 namespace {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "collsim/core/text.hpp"
-#include "collsim/report/step_reports.hpp"
+#include "step_reports.hpp"
 
 namespace collsim {
 namespace {

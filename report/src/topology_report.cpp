@@ -1,9 +1,9 @@
 #include <map>
 
 #include "collsim/core/text.hpp"
-#include "collsim/report/reports.hpp"
 #include "collsim/topology/load.hpp"
 #include "collsim/topology/network/description.hpp"
+#include "reports.hpp"
 
 namespace collsim {
 namespace {
@@ -61,14 +61,14 @@ std::string draw_paths(const NodeType& type) {
 
 }  // namespace
 
-Report report_presets() {
+Report report_presets(std::span<const std::string_view> names) {
   Table table{"presets",
               {{"name", "preset"},
                {"gpus", "GPUs"},
                {"nics", "NICs"},
                {"library", "library"},
                {"description", "one node"}}};
-  for (const std::string_view name : preset_names()) {
+  for (const std::string_view name : names) {
     const Topology preset = load_preset(name);
     table.rows.push_back({std::string(name), preset.gpu_count(), preset.nic_count(), preset.library,
                           preset.description});
@@ -76,7 +76,7 @@ Report report_presets() {
   return {to_text(table), {}, {table}};
 }
 
-Report report_topology(const System& system) {
+static Report report_topology(const System& system) {
   check_gpus_per_node(system);
   const Topology& topology = system.topology;
   std::int64_t gpus = 0;
@@ -117,6 +117,23 @@ Report report_topology(const System& system) {
            {"switches", parts.switches},
            {"switch_links", parts.switch_links}},
           {links}};
+}
+
+/// Without nodes, a fabric's hosts and their cables are what there is to count.
+Report report_hardware(const System& system) {
+  Report report = report_topology(system);
+  const Topology& topology = system.topology;
+  if (!topology.node_types.empty()) return report;
+  const std::int64_t hosts = std::ssize(topology.fabric.graph.hosts);
+  std::int64_t nics = 0;
+  for (const auto& host : topology.fabric.graph.hosts) nics += std::ssize(host.switches);
+  std::ranges::find(report.fields, "nodes", &Field::key)->value = hosts;
+  std::ranges::find(report.fields, "nics", &Field::key)->value = nics;
+  report.text.replace(
+      0, report.text.find('\n'),
+      fmt::format("{}: a fabric alone, for {} with {}. To simulate, give it as --fabric",
+                  printable(topology.name), counted(hosts, "host"), counted(nics, "NIC")));
+  return report;
 }
 
 }  // namespace collsim

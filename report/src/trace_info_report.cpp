@@ -1,4 +1,4 @@
-#include "collsim/report/trace_info_report.hpp"
+#include "trace_info_report.hpp"
 
 #include <algorithm>
 #include <cmath>

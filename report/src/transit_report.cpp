@@ -4,7 +4,7 @@
 
 #include "collsim/core/statistics.hpp"
 #include "collsim/core/text.hpp"
-#include "collsim/report/step_reports.hpp"
+#include "step_reports.hpp"
 
 namespace collsim {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "collsim/core/text.hpp"
-#include "collsim/report/step_reports.hpp"
 #include "collsim/traces/chakra_files.hpp"
+#include "step_reports.hpp"
 
 namespace collsim {
 

@@ -1,7 +1,6 @@
 #include "collsim/studies/axis.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 
 #include "collsim/core/assignment.hpp"
@@ -12,65 +11,16 @@ namespace {
 
 using Text = std::string_view;
 
-/// A key that stands for a flag.
-struct FlagKey {
-  Text name;
-  void (*apply)(Text value, Setup& setup, WhatIf& what_if);
-};
-
-/// Several faults or neighbours in one value are joined by +.
-template <void (Setup::*add)(Text)>
-void add_each(Text value, Setup& setup, WhatIf& /*what_if*/) {
-  for (const Text one : split(value, "+")) (setup.*add)(one);
-}
-
-double parse_compute_speed(Text value) {
-  constexpr double most = 1e6;
-  const double factor = to_number(value).value_or(0);
-  if (factor >= 1 / most && factor <= most) return factor;
-  throw InputError("{} is no speed. Give a factor such as 1.5", quote(value));
-}
-
-Bytes parse_bucket_size(Text value) {
-  const Bytes size = parse_size(value);
-  if (size == 0) throw InputError("a bucket cannot be empty. Give a larger size");
-  return size;
-}
-
-int parse_positive(Text value) {
-  return parse_count(value, "the count", 1, most_gpus);
-}
-
-constexpr auto flag_keys = std::to_array<FlagKey>({
-    {topology_key, nullptr},
-    {"nodes", [](Text v, Setup& s, WhatIf&) { s.nodes = parse_positive(v); }},
-    {"gpus_per_node", [](Text v, Setup& s, WhatIf&) { s.gpus_per_node = parse_positive(v); }},
-    {"placement", [](Text v, Setup& s, WhatIf&) { s.place(std::string(v)); }},
-    {"library", [](Text v, Setup& s, WhatIf&) { s.library.library = v; }},
-    {"algorithm", [](Text v, Setup& s, WhatIf&) { s.library.algorithm = v; }},
-    {"protocol", [](Text v, Setup& s, WhatIf&) { s.library.protocol = v; }},
-    {"channels", [](Text v, Setup& s, WhatIf&) { s.library.channels = parse_positive(v); }},
-    {"launch", [](Text v, Setup& s, WhatIf&) { s.launch = launch_names().parse(v); }},
-    {"detail", [](Text v, Setup& s, WhatIf&) { s.detail = detail_names().parse(v); }},
-    {"split", [](Text v, Setup& s, WhatIf&) { s.split = v; }},
-    {"degrade", add_each<&Setup::degrade>},
-    {"fail", add_each<&Setup::fail>},
-    {"neighbour", add_each<&Setup::add_neighbour>},
-    {"compute_speed", [](Text v, Setup&, WhatIf& w) { w.compute_speed = parse_compute_speed(v); }},
-    {"data_parallel", [](Text v, Setup&, WhatIf& w) { w.data_parallel = parse_positive(v); }},
-    {"bucket_size", [](Text v, Setup&, WhatIf& w) { w.bucket_size = parse_bucket_size(v); }},
-});
-
-/// The key in its one spelling. Those of --set have a dot, or are environment variables.
-std::string canonical_key(Text key) {
+/// With the key in its one spelling. Those of the hardware have a dot, and variables an underscore.
+Axis axis_for(Text key, std::span<const SweepKey> keys) {
   const std::string wanted = folded(key) == "neighbor" ? "neighbour" : folded(key);
   std::vector<Text> known;
-  for (const FlagKey& flag : flag_keys) {
-    if (folded(flag.name) == wanted) return std::string(flag.name);
-    known.push_back(flag.name);
+  for (const SweepKey& option : keys) {
+    if (folded(option.name) == wanted) return {option.name, {}, option.apply};
+    known.emplace_back(option.name);
   }
-  if (contains(key, ".")) return lower(key);
-  if (contains(key, "_")) return upper(key);
+  if (contains(key, ".")) return {lower(key)};
+  if (contains(key, "_")) return {upper(key)};
   if (wanted == "size") throw InputError("every design runs each size. List them after --size");
   throw unknown_name("key", key, known);
 }
@@ -116,9 +66,9 @@ bool Axis::is_condition() const {
   return key == "degrade" || key == "fail" || key == "neighbour" || key == "fabric.seed";
 }
 
-Axis parse_axis(std::string_view assignment) {
+Axis parse_axis(std::string_view assignment, std::span<const SweepKey> keys) {
   const auto [key, list] = halves_of(assignment, "--vary nic.count=4,8");
-  Axis axis{canonical_key(key)};
+  Axis axis = axis_for(key, keys);
   for (const Text item : list_items(list)) {
     if (item.empty()) {
       throw InputError(
@@ -140,12 +90,10 @@ bool is_unchanged(std::string_view value) {
   return lower(value) == "default" || lower(value) == "none";
 }
 
-void apply_value(std::string_view key, std::string_view value, Setup& setup, WhatIf& what_if) {
+void apply_value(const Axis& axis, std::string_view value, Setup& setup, WhatIf& what_if) {
   if (is_unchanged(value)) return;
-  const auto flag = std::ranges::find(flag_keys, key, &FlagKey::name);
-  if (flag == flag_keys.end()) return setup.set(fmt::format("{}={}", key, value));
-  ensure(flag->apply != nullptr, "a topology was applied as if it were a setting");
-  flag->apply(value, setup, what_if);
+  if (axis.apply) return axis.apply(value, setup, what_if);
+  setup.set(fmt::format("{}={}", axis.key, value));
 }
 
 std::size_t count_points(std::span<const Axis> axes) {

@@ -52,8 +52,8 @@ class Digest {
 void add_setup(const Setup& setup, Digest& digest) {
   const LibraryOptions& library = setup.library;
   digest.add(write_topology_json(setup.topology), setup.nodes, setup.gpus_per_node, setup.split,
-             library.library, library.protocol, library.channels, setup.launch.has_value(),
-             setup.launch.value_or(Launch::process), setup.detail, setup.placement.rule);
+             library.library, library.protocol, library.channels, setup.has_launch, setup.launch,
+             setup.detail, setup.placement.rule);
   digest.add_name(library.algorithm);
   for (const auto& [variable, value] : library.settings) digest.add("set", variable, value);
   for (const std::string& host : setup.placement.hosts) digest.add("host", host);
@@ -134,7 +134,7 @@ void DesignSpace::check_applies(const Axis& axis) const {
       Setup setup = std::get<Setup>(base);
       WhatIf what_if;
       try {
-        apply_value(axis.key, value, setup, what_if);
+        apply_value(axis, value, setup, what_if);
         if (what_if.changes_anything() && !sweep_.workload.trace)
           throw InputError("it needs a trace. Give --trace");
         return;
@@ -163,7 +163,7 @@ void DesignSpace::check_fabric_keys() const {
       const std::vector<std::size_t> coordinates = coordinates_of(axes, point);
       try {
         for (std::size_t a = 0; a < axes.size(); ++a)
-          apply_value(axes[a].key, axes[a].values[coordinates[a]], setup, unused);
+          apply_value(axes[a], axes[a].values[coordinates[a]], setup, unused);
       } catch (const InputError&) {
         continue;  // its row says why
       }
@@ -188,7 +188,7 @@ DesignSpace::Point DesignSpace::at(std::size_t point, Warnings& warnings) const 
   for (std::size_t a = 0; a < coordinates.size(); ++a) {
     const Axis& axis = sweep_.axes[a];
     if (a != topology_axis_)
-      apply_value(axis.key, axis.values[coordinates[a]], setup, workload.step_options.what_if);
+      apply_value(axis, axis.values[coordinates[a]], setup, workload.step_options.what_if);
   }
   workload = sized_for(setup, std::move(workload), warnings);
   return {system_for(setup, workload, warnings), workload};

@@ -24,7 +24,7 @@ TEST(Calibration, RecoversKnownParametersWithinTheirUncertainty) {
                                             {"nic.infiniband.latency", 7}};
   Profile truth = shipped_profile();
   for (const auto& [key, value] : known) truth.parameters[key].value = value;
-  const collsim::Setup setup{.topology = load_preset("dgx-a100")};
+  const collsim::Setup setup{{.topology = load_preset("dgx-a100")}};
   int within_two_deviations = 0;
   constexpr int seeds = 3;
   for (int seed = 1; seed <= seeds; ++seed) {
@@ -58,7 +58,7 @@ TEST(Calibration, RecoversKnownParametersWithinTheirUncertainty) {
 }
 
 TEST(Calibration, SaysWhatSmallSizesLeaveOpen) {
-  const collsim::Setup setup{.topology = load_preset("hgx-a100-4")};
+  const collsim::Setup setup{{.topology = load_preset("hgx-a100-4")}};
   collsim::Run run = simulated_sweep(setup.system(), shipped_profile(), Collective::all_reduce, 2);
   run.samples.resize(6);
   Warnings warnings;
@@ -73,8 +73,7 @@ TEST(Calibration, SaysWhatSmallSizesLeaveOpen) {
 }
 
 TEST(Calibration, WarnsWhenItAbsorbsAFault) {
-  collsim::Setup setup{
-      .topology = load_preset("dgx-a100"), .nodes = 2, .library = {.algorithm = "ring"}};
+  collsim::Setup setup{{.topology = load_preset("dgx-a100"), .library = {.algorithm = "ring"}}, 2};
   System faulty = setup.system();
   faulty.degradations = {{"nic:0:0", 0.4}};
   Warnings warnings;
@@ -85,7 +84,7 @@ TEST(Calibration, WarnsWhenItAbsorbsAFault) {
 }
 
 TEST(Calibration, NarrowsRangesNearItsDataAlone) {
-  const collsim::Setup setup{.topology = load_preset("hgx-a100-4")};
+  const collsim::Setup setup{{.topology = load_preset("hgx-a100-4")}};
   Warnings warnings;
   const std::vector<Series> series =
       place_runs({simulated_sweep(setup.system(), shipped_profile())}, setup, warnings);

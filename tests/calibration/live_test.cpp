@@ -60,11 +60,11 @@ class PretendedCluster {
 
 collsim::Setup cpu_hosts() {
   Warnings warnings;
-  return {.topology = load_topology(source_path("examples/cpu-cluster.json"), warnings)};
+  return {{.topology = load_topology(source_path("examples/cpu-cluster.json"), warnings)}};
 }
 
 TEST(LiveCalibration, FindsWhatSetsAClusterApartWithFewProbes) {
-  const collsim::Setup setup{.topology = load_preset("dgx-a100")};
+  const collsim::Setup setup{{.topology = load_preset("dgx-a100")}};
   PretendedCluster cluster(setup, replay::BackendKind::nccl, 2, 2);
   const std::map<std::string, double> known{{"gpu.sm80.launch_time", 14},
                                             {"nic.infiniband.efficiency", 0.7}};

@@ -45,7 +45,7 @@ class SmallJob : public testing::Test {
 
   Trace trace = generate_step(ModelShape{.layers = 4, .hidden = 4096, .heads = 32}.completed(),
                               {.data = 64, .tensor = 8, .pipeline = 2, .micro_batches = 2});
-  collsim::Setup setup{.topology = load_preset("dgx-h100")};
+  collsim::Setup setup{{.topology = load_preset("dgx-h100")}};
   replay::JobShape job{.library = "nccl@2.27", .ranks = 16, .hosts = {{"a"}, {"b"}}};
   Profile site = shipped_profile();
   Warnings warnings;

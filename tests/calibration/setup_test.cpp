@@ -8,8 +8,8 @@ namespace {
 
 std::pair<int, int> shape_for(int least_ranks, int most_ranks, int nodes = 0,
                               int gpus_per_node = 0) {
-  const collsim::Setup setup{
-      .topology = load_preset("dgx-a100"), .nodes = nodes, .gpus_per_node = gpus_per_node};
+  const collsim::Setup setup{{.topology = load_preset("dgx-a100"), .gpus_per_node = gpus_per_node},
+                             nodes};
   Warnings warnings;
   const System system =
       setup.system_for({.least_ranks = least_ranks, .most_ranks = most_ranks}, warnings);

@@ -232,7 +232,9 @@ class RandomCommand {
       return Flags{fmt::format("--launch {}", pick({"graph", "serial"}))}.unless(
           !has_other_library_, "Drop --launch");
     }
-    if (chance(4)) return {fmt::format("--dtype {}", pick({"int8", "bfloat16"})), {"--dtype is"}};
+    if (chance(4))
+      return {fmt::format("--dtype {}", pick({"int8", "bfloat16"})),
+              {"--dtype does not go with --trace"}};
     if (chance(3))
       return Flags{fmt::format("--channels {}", pick({1, 3, 8}))}.unless(is_nccl, "--channels");
     if (chance(2)) {

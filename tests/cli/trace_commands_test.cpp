@@ -190,7 +190,7 @@ TEST(TraceCommands, RefusesFlagsThatDoNotGoTogether) {
   EXPECT_THAT(simulate("--slow-rank 1"), ExitsWithBadInput("3=1.2"));
   EXPECT_THAT(simulate("--bucket-size 1M --data-group pd"), ExitsWithBadInput("pd", "dp"));
   EXPECT_THAT(run_command("simulate --topology dgx-a100 --measured-transit"),
-              ExitsWithBadInput("needs a trace"));
+              ExitsWithBadInput("goes with --trace"));
   const std::string refused = scratch_file("refused.json");
   EXPECT_THAT(run_command("trace generate --pp 3 --model",
                           {source_path("examples/llama-3-70b.json"), "-o", refused}),

@@ -7,7 +7,7 @@ namespace {
 
 /// Diagnoses one A100 node and two, on which `spoil` has been at work.
 Diagnosis diagnose_spoilt(const std::function<void(collsim::Setup&)>& spoil) {
-  const collsim::Setup healthy{.topology = load_preset("dgx-a100")};
+  const collsim::Setup healthy{{.topology = load_preset("dgx-a100")}};
   std::vector<collsim::Run> runs;
   for (const int nodes : {1, 2}) {
     collsim::Setup actual = healthy;
@@ -37,7 +37,7 @@ TEST(Diagnosis, PassesASoundCluster) {
 
 TEST(Diagnosis, GivesEachRackItsOwnVerdictAndCause) {
   using namespace ::testing;
-  const collsim::Setup healthy{.topology = load_preset("dgx-a100"), .nodes = 2};
+  const collsim::Setup healthy{{.topology = load_preset("dgx-a100")}, 2};
   std::vector<collsim::Run> runs;
   const auto add = [&](const std::string& file, const collsim::Setup& actual) {
     runs.push_back(simulated_sweep(actual.system(), shipped_profile(), Collective::all_reduce, 16));
@@ -71,7 +71,7 @@ TEST_F(PublishedHealthyClusters, PassNineTimesInTen) {
   const auto sets = read_expected(data_path("measurements/index.csv"));
   const auto passed = std::ranges::count_if(sets, [](const CsvRow& set) {
     const auto flags = split(set.at("system"));
-    collsim::Setup setup{.topology = load_preset(flags.at(1))};
+    collsim::Setup setup{{.topology = load_preset(flags.at(1))}};
     if (flags.size() > 2) setup.set(flags.at(3));
     Warnings warnings;
     const std::string path = data_path("measurements/" + set.at("file"));

@@ -92,7 +92,7 @@ def test_bad_input_raises_with_the_remedy():
         collsim.load_topology("dgx-h10O")
     with pytest.raises(ValueError, match="unknown collective '--help'"):
         collsim.simulate("dgx-h100", "--help", 8)
-    with pytest.raises(collsim.InputError, match="--chanels.*--channels"):
+    with pytest.raises(collsim.InputError, match="chanels.*Did you mean .channels"):
         collsim.simulate("dgx-h100", "all_reduce", 8, chanels=2)
     with pytest.raises(collsim.InputError, match="cannot be read"):
         collsim.compare("dgx-h100", "\udcff.log")

@@ -25,12 +25,13 @@ TEST(Report, AlignsWordsLeftAndNumbersRight) {
   const Table table{"rows",
                     {{"name", "name"}, {"size_bytes", "size", Style::size}, {"hidden"}},
                     {{"longer", 2048, 1}, {"a", 8, 2}}};
-  EXPECT_EQ(to_text(table), "  name     size\n  longer  2 KiB\n  a         8 B\n");
+  EXPECT_EQ(to_terminal(to_text(table), false),
+            "  name     size\n  longer  2 KiB\n  a         8 B\n");
 }
 
 TEST(Report, AlignsByColumnsAndNotBytes) {
   const Table table{"t", {{"a", "name"}, {"b", "n"}}, {{"节点", 1}, {"é", 2}}};
-  EXPECT_EQ(to_text(table), "  name  n\n  节点  1\n  é     2\n");
+  EXPECT_EQ(to_terminal(to_text(table), false), "  name  n\n  节点  1\n  é     2\n");
 }
 
 TEST(Curve, PutsEachRateAtItsHeight) {

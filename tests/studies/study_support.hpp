@@ -10,7 +10,7 @@ namespace collsim {
 
 inline Setup setup_of(std::string_view preset, int nodes,
                       std::initializer_list<std::string_view> settings = {}) {
-  Setup setup{.topology = load_preset(preset), .nodes = nodes};
+  Setup setup{{.topology = load_preset(preset)}, nodes};
   for (const std::string_view assignment : settings) setup.set(assignment);
   return setup;
 }

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "collsim/api/commands.hpp"
 #include "collsim/studies/ranking.hpp"
 #include "journal.hpp"
 #include "studies/study_support.hpp"
@@ -15,7 +16,7 @@ using ::testing::IsEmpty;
 Sweep sweep_of(std::initializer_list<std::string_view> axes) {
   Sweep sweep{.setup = setup_of("dgx-a100", 2), .workload = {{{Collective::all_reduce, 4 * GiB}}}};
   sweep.setup.library.algorithm = "ring";
-  for (const std::string_view axis : axes) sweep.axes.push_back(parse_axis(axis));
+  for (const std::string_view axis : axes) sweep.axes.push_back(api::sweep_axis(axis));
   return sweep;
 }
 
@@ -36,18 +37,20 @@ std::string fresh_journal() {
 }
 
 TEST(Axis, ReadsListsRangesAndBrackets) {
-  EXPECT_THAT(parse_axis("fabric.seed=7, 1..3").values, ElementsAre("7", "1", "2", "3"));
-  EXPECT_THAT(parse_axis("NCCL_ALGO=[Ring,Tree],Tree").values, ElementsAre("Ring,Tree", "Tree"));
-  EXPECT_THAT(parse_axis("placement=gpu[1,3],../hosts").values,
+  EXPECT_THAT(api::sweep_axis("fabric.seed=7, 1..3").values, ElementsAre("7", "1", "2", "3"));
+  EXPECT_THAT(api::sweep_axis("NCCL_ALGO=[Ring,Tree],Tree").values,
+              ElementsAre("Ring,Tree", "Tree"));
+  EXPECT_THAT(api::sweep_axis("placement=gpu[1,3],../hosts").values,
               ElementsAre("gpu[1,3]", "../hosts"));
-  EXPECT_THAT(parse_axis("degrade=none,nic:0:1=0.5").values, ElementsAre("none", "nic:0:1=0.5"));
-  EXPECT_EQ(parse_axis("--gpus-per-node=1").key, "gpus_per_node");
-  EXPECT_EQ(parse_axis("NIC.Count=1").key, "nic.count");
-  EXPECT_EQ(parse_axis("nccl_proto=LL").key, "NCCL_PROTO");
+  EXPECT_THAT(api::sweep_axis("degrade=none,nic:0:1=0.5").values,
+              ElementsAre("none", "nic:0:1=0.5"));
+  EXPECT_EQ(api::sweep_axis("--gpus-per-node=1").key, "gpus_per_node");
+  EXPECT_EQ(api::sweep_axis("NIC.Count=1").key, "nic.count");
+  EXPECT_EQ(api::sweep_axis("nccl_proto=LL").key, "NCCL_PROTO");
 }
 
 TEST(Axis, RefusesSlips) {
-  const auto reading = [](std::string_view text) { return [=] { parse_axis(text); }; };
+  const auto reading = [](std::string_view text) { return [=] { api::sweep_axis(text); }; };
   EXPECT_THAT(reading("algoritm=ring"), RefusesWith("algorithm"));
   EXPECT_THAT(reading("nodes=1,,2"), RefusesWith("empty value"));
   EXPECT_THAT(reading("nodes=1..3,2"), RefusesWith("'2' twice"));

@@ -1,5 +1,5 @@
-#include "collsim/report/html/figures.hpp"
-#include "collsim/report/reports.hpp"
+#include "html/figures.hpp"
+#include "reports.hpp"
 
 namespace collsim {
 
@@ -14,25 +14,16 @@ Table series_figure(const Comparison& comparison) {
   return table;
 }
 
-Figures comparison_figures(std::span<const Series> series, const Profile& profile) {
-  const Comparison comparison = compare(series, profile);
+Figures comparison_figures(const Comparison& comparison) {
   return {report_comparison(comparison).tables.front(), series_figure(comparison)};
 }
 
-Figures fit_figures(std::span<const Series> series, const Profile& before, const Profile& after) {
-  std::vector<Series> fitted(series.begin(), series.end());
-  for (Series& one : fitted) {
-    if (after.library == before.library) break;
-    one.system.library.library = after.library;
-    Warnings said_already;
-    one.simulator = std::make_shared<const Simulator>(one.system, said_already);
-  }
-  Figures figures = comparison_figures(fitted, before.overlaid_with(after));
+Figures fit_figures(const Comparison& before, const Comparison& after) {
+  Figures figures = comparison_figures(after);
   Table& points = figures.front();
   points.columns.push_back({"before_us", "before the fit, us"});
-  const Comparison unfitted = compare(series, before);
   for (std::size_t row = 0; row < points.rows.size(); ++row)
-    points.rows[row].emplace_back(in_microseconds(unfitted.points[row].prediction.time));
+    points.rows[row].emplace_back(in_microseconds(before.points[row].prediction.time));
   return figures;
 }
 

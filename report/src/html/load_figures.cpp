@@ -2,8 +2,8 @@
 #include <map>
 
 #include "collsim/core/text.hpp"
-#include "collsim/report/html/figures.hpp"
 #include "collsim/topology/network/description.hpp"
+#include "html/figures.hpp"
 
 namespace collsim {
 namespace {

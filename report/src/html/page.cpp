@@ -1,4 +1,4 @@
-#include "collsim/report/html/page.hpp"
+#include "html/page.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,6 +11,7 @@
 #include "cell_json.hpp"
 #include "collsim/core/error.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/report/render.hpp"
 #include "html/assets.hpp"
 
 namespace collsim {
@@ -32,7 +33,7 @@ std::string markup_text(std::string_view text) {
 PageJson page_table(const Table& table) {
   constexpr std::array styles{"plain", "size", "figure", "percent", "signed"};
   PageJson columns = PageJson::array();
-  for (const auto& [key, heading, style] : table.columns) {
+  for (const auto& [key, heading, style, ink] : table.columns) {
     columns.push_back(
         {{"key", key}, {"heading", heading}, {"style", styles[static_cast<std::size_t>(style)]}});
   }

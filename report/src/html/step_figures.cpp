@@ -4,8 +4,8 @@
 #include <map>
 
 #include "collsim/core/text.hpp"
-#include "collsim/report/html/figures.hpp"
-#include "collsim/report/step_reports.hpp"
+#include "html/figures.hpp"
+#include "step_reports.hpp"
 
 namespace collsim {
 namespace {

@@ -56,6 +56,9 @@ struct Batch {
   void require_series() const;
 };
 
+/// A sentence on the files whose devices are not the topology's. Empty if there are none.
+std::string device_notice(const Batch& batch);
+
 /// For series that were placed by other means.
 void add_series(std::vector<Series> series, Batch& batch);
 

@@ -11,20 +11,11 @@
 namespace collsim {
 
 /// What the user says of a system. Where it is empty or 0, a measurement's own statement holds.
-struct Setup {
-  Topology topology;
+struct Setup : System {
   int nodes = 0;
-  int gpus_per_node = 0;
-  std::vector<Degradation> degradations;
-  std::string split;
-  LibraryOptions library;
-  std::optional<Launch> launch;
-  Detail detail = Detail::stream;
+  bool has_launch = false;  ///< whether the user stated it
   std::optional<Collective> collective;
   std::optional<DataType> data_type;
-  std::vector<Failure> failures;
-  NodePlacement placement;
-  std::vector<Neighbour> neighbours;
   /// Models that the user's profile has values for, which makes their names known.
   std::set<std::string> profiled_parts;
   /// The GPU as the user named it. The topology keeps only its architecture.

@@ -39,6 +39,15 @@ class NameTable {
     return std::nullopt;
   }
 
+  /// Without the aliases.
+  std::vector<std::string_view> own_names() const {
+    std::vector<std::string_view> names;
+    for (const auto& entry : entries_) {
+      if (name_of(entry.value) == entry.name) names.push_back(entry.name);
+    }
+    return names;
+  }
+
   Value parse(std::string_view name) const {
     if (const auto value = find(name)) return *value;
     std::vector<std::string_view> known;

@@ -1,0 +1,162 @@
+// What each command is asked. What was not given is empty, or 0.
+#pragma once
+
+#include <variant>
+
+#include "collsim/calibration/setup.hpp"
+#include "collsim/core/file_kind.hpp"
+#include "collsim/replay/capture.hpp"
+#include "collsim/replay/options.hpp"
+#include "collsim/studies/cost.hpp"
+#include "collsim/studies/sweep.hpp"
+#include "collsim/topology/load.hpp"
+#include "collsim/workloads/training_plan.hpp"
+
+namespace collsim::api {
+
+/// A file that a command writes. For Chakra it is a prefix, and for a capture or journal a folder.
+struct Output {
+  std::string flag;
+  std::string path;
+  FileKind kind;
+};
+
+/// What every request has.
+struct RequestBase {
+  // How the result will be shown.
+  bool json = false;
+  bool csv = false;
+  std::string html;
+  std::string timeline;
+
+  /// Each is checked before anything is written: it must not be an input, nor a file of another
+  /// kind.
+  std::vector<Output> outputs;
+  std::vector<std::string> input_values;  ///< of the other options, which may name files
+
+  std::string output;
+  std::vector<std::string> files;   ///< of measurements
+  std::vector<std::string> traces;  ///< the files or folders of one job
+  std::string format;  ///< of the files or the trace, where their content leaves it open
+};
+
+struct SystemOptions {
+  TopologySources hardware;
+  Setup setup;          ///< all but the topology, which `hardware` describes
+  std::string profile;  ///< a path
+  /// Read once, since it may be a pipe.
+  mutable std::optional<TextFile> profile_file;
+
+  bool names_hardware() const { return !hardware.node.empty() || hardware.local; }
+};
+
+struct SizeOptions {
+  std::vector<Bytes> sizes;
+  std::optional<Bytes> first;  ///< of a range
+  std::optional<Bytes> last;
+  std::optional<double> factor;
+  int root = 0;
+  std::string pair_sizes;  ///< a path
+
+  bool has_range() const { return first || last || factor; }
+};
+
+struct JobOptions {
+  std::optional<replay::BackendKind> backend;
+  std::string nccl;  ///< the library to load, or its folder
+  bool skips_check = false;
+  replay::JobOptions options;
+};
+
+struct SystemRequest : RequestBase {
+  SystemOptions system;
+};
+
+/// Calls of the setup's collective, or a trace.
+struct WorkloadRequest : SystemRequest {
+  SizeOptions sizes;
+  StepOptions step;
+};
+
+struct SimulateRequest : WorkloadRequest {
+  bool explains = false;
+  bool finds_sensitivity = false;
+};
+
+struct CompareRequest : SystemRequest {};
+
+struct DiagnoseRequest : SystemRequest {};
+
+struct DiffRequest : RequestBase {
+  std::optional<Collective> collective;
+  std::optional<double> tolerance;
+};
+
+struct CalibrateRequest : SystemRequest {
+  bool is_live = false;
+  Seconds budget{60};
+  std::string measurements;  ///< where the probes are kept
+  JobOptions job;
+};
+
+struct SweepRequest : WorkloadRequest {
+  std::vector<Axis> axes;
+  Prices prices;
+  std::optional<double> tolerance;
+  std::string journal;
+  std::optional<Shard> shard;
+};
+
+struct TuneRequest : SystemRequest {
+  std::vector<Collective> collectives{Collective::all_reduce};
+  SizeOptions sizes;
+};
+
+struct ReplayRequest : WorkloadRequest {
+  JobOptions job;
+  replay::Probe probe;  ///< for its repetitions, warm-ups and iterations
+  bool is_back_to_back = false;
+  bool is_dry_run = false;
+  std::optional<Bytes> memory;
+};
+
+struct CaptureRequest : RequestBase {
+  collsim::CaptureRequest capture;
+};
+
+struct PresetsRequest : RequestBase {};
+
+struct ShowTopologyRequest : SystemRequest {};
+
+struct ImportTopologyRequest : SystemRequest {};
+
+struct ExportTopologyRequest : SystemRequest {
+  FileKind kind = FileKind::topology;
+};
+
+struct TraceInfoRequest : RequestBase {};
+
+struct ConvertTraceRequest : RequestBase {
+  std::optional<FileKind> to;
+  WhatIf what_if;
+
+  FileKind kind() const;
+};
+
+struct GenerateTraceRequest : RequestBase {
+  std::string config;  ///< the path of a Hugging Face config.json
+  std::vector<std::pair<int ModelShape::*, int>> overrides;
+  /// Its data parallelism and micro-batches follow from the rest if they are 0.
+  TrainingPlan plan{.data = 0, .micro_batches = 0};
+  int gpus = 0;
+  std::optional<int> zero_stage;
+  bool is_fsdp = false;
+};
+
+using Request =
+    std::variant<SimulateRequest, CompareRequest, DiagnoseRequest, DiffRequest, CalibrateRequest,
+                 SweepRequest, TuneRequest, ReplayRequest, CaptureRequest, PresetsRequest,
+                 ShowTopologyRequest, ImportTopologyRequest, ExportTopologyRequest,
+                 TraceInfoRequest, ConvertTraceRequest, GenerateTraceRequest>;
+
+}  // namespace collsim::api

@@ -1,0 +1,92 @@
+#include <algorithm>
+#include <filesystem>
+
+#include <unistd.h>
+
+#include "collsim/calibration/live.hpp"
+#include "inputs.hpp"
+#include "outputs.hpp"
+#include "replay_job.hpp"
+#include "result_file.hpp"
+#include "trace_inputs.hpp"
+
+namespace collsim::api {
+namespace {
+
+/// Hosts without GPUs run MPI. Every rank has to reach the same answer by itself.
+replay::BackendKind backend_for(const SystemOptions& system) {
+  if (!system.setup.library.library.empty())
+    return replay::backend_names().parse(system.setup.library.name());
+  Warnings told_by_rank_0;
+  const Topology topology = assemble_topology(sources_from(system), told_by_rank_0);
+  check_has_nodes(topology);
+  const auto& devices = topology.node_types.front().devices;
+  return std::ranges::count(devices, core_model, &Device::model) > 0 ? replay::BackendKind::mpi
+                                                                     : replay::BackendKind::nccl;
+}
+
+CalibrateResult calibrate_on_ranks(CalibrateRequest request, Warnings& warnings) {
+  if (!request.system.names_hardware()) request.system.hardware.local = true;
+  if (!request.job.backend) request.job.backend = backend_for(request.system);
+  const replay::JobOptions options = job_options_from(request.job, request);
+  const auto [setup, base] = prepared_on_first_rank(options, [&] {
+    check_outputs(request);
+    if (request.budget < Seconds(1)) throw InputError("--budget is too short. Give 1s or more");
+    const Setup own = setup_from(request.system, warnings);
+    return std::pair(own, profile_from(request.system, own.topology, warnings));
+  });
+  // A launcher may kill this process as soon as the job fails, so each probe is kept at once.
+  std::string kept = request.measurements;
+  if (kept.empty()) {
+    const bool is_device = request.output.starts_with("/dev/");
+    kept = fmt::format("{}.probes-{}.json", is_device ? "collsim" : request.output, getpid());
+  }
+  ResultFile file(kept, warnings, "probe");
+  replay::Job job(options, warnings);
+  const auto measure = [&](const replay::Probe& probe) { return job.measure({&probe, 1}); };
+  LiveCalibration live;
+  try {
+    live = calibrate_live({job.shape(), measure, file.checkpoint()}, setup, base, request.budget,
+                          warnings);
+  } catch (const InputError&) {
+    job.close(warnings);
+    throw;
+  }
+  file.finish(live.measured);
+  write_file(request.output, write_profile(live.calibration->profile));
+  if (request.measurements.empty()) std::filesystem::remove(kept);
+  job.close(warnings);
+  return {.calibration = std::move(*live.calibration), .has_wrong_data = live.measured.wrong() > 0};
+}
+
+void add_curves(const Profile& base, CalibrateResult& result) {
+  const Profile& fit = result.calibration.profile;
+  result.fitted = result.batch->series;
+  for (Series& one : result.fitted) {
+    if (fit.library == base.library) break;
+    one.system.library.library = fit.library;
+    Warnings said_already;
+    one.simulator = std::make_shared<const Simulator>(one.system, said_already);
+  }
+  result.before = compare(result.batch->series, base);
+  result.after = compare(result.fitted, base.overlaid_with(fit));
+}
+
+}  // namespace
+
+CalibrateResult run(const CalibrateRequest& request, Warnings& warnings) {
+  if (request.is_live) return calibrate_on_ranks(request, warnings);
+  if (request.files.empty())
+    throw InputError("FILE is required, or --live. Add --help to see the usage");
+  check_outputs(request);
+  const Setup setup = setup_from(request.system, warnings);
+  CalibrateResult result{.batch = batch_from(request, setup, FailedRuns::left_out, warnings)};
+  require_rows(*result.batch, request, warnings);
+  const Profile base = profile_from(request.system, setup.topology, warnings);
+  result.calibration = calibrate(result.batch->series, base, warnings);
+  write_file(request.output, write_profile(result.calibration.profile));
+  if (!request.html.empty()) add_curves(base, result);
+  return result;
+}
+
+}  // namespace collsim::api

@@ -1,0 +1,612 @@
+// The table of commands and their options. To add an option, add a row here and a field to the
+// request.
+
+#include "collsim/api/commands.hpp"
+
+#include <algorithm>
+
+#include "collsim/api/api.hpp"
+#include "collsim/core/assignment.hpp"
+#include "collsim/traces/chakra_files.hpp"
+#include "option_table.hpp"
+
+namespace collsim::api {
+namespace {
+
+using Text = OptionTable::Text;
+
+double parse_speed_factor(std::string_view text, std::string_view flag) {
+  constexpr double most = 1e6;
+  const double factor = to_number(text).value_or(0);
+  if (factor >= 1 / most && factor <= most) return factor;
+  throw InputError("{} takes a factor from {} to {}, such as 1.5, not {}", flag, 1 / most, most,
+                   quote(text));
+}
+
+void add_slow_rank(std::string_view assignment, WhatIf& what_if) {
+  const auto [rank, value] = halves_of(assignment, "--slow-rank 3=1.2 or --slow-rank 3=4ms");
+  Slowness& slowness = what_if.slow_ranks[parse_count(rank, "the slow rank", 0, most_trace_ranks)];
+  if (value.ends_with('s')) {
+    slowness.delay = parse_duration(value);
+  } else {
+    slowness.factor = parse_speed_factor(value, "--slow-rank");
+  }
+}
+
+Bytes parse_bucket_size(Text text) {
+  const Bytes size = parse_size(text);
+  if (size == 0) throw InputError("a bucket cannot be empty. Raise --bucket-size");
+  return size;
+}
+
+double parse_step_factor(Text text) {
+  const double factor = to_number(text).value_or(0);
+  if (factor > 1) return factor;
+  throw InputError("-f {} does not make sizes grow. Give a factor above 1", quote(text));
+}
+
+std::vector<Collective> parse_collectives(Text list) {
+  if (lower(list) == "all") return {tunable_collectives().begin(), tunable_collectives().end()};
+  std::vector<Collective> collectives;
+  for (const std::string_view name : split(list, ", "))
+    collectives.push_back(collective_names().parse(name));
+  return collectives;
+}
+
+void add_shown(OptionTable& table, RequestBase& request) {
+  table.flag("--json", request.json, "Print one JSON object");
+  table.flag("--csv", request.csv, "Print the rows as CSV").excludes("--json");
+  table.text("--html", "FILE", request.html, "Also write a page with charts, which works offline")
+      .writes(FileKind::page);
+}
+
+OptionTable& add_files(OptionTable& table, RequestBase& request,
+                       std::optional<Collective>& collective, Text more = "") {
+  table.named("--collective", "C", collective, collective_names(),
+              "The collective, for files that state none" + more);
+  table
+      .text("--format", "NAME", request.format,
+            "The files' format, where their content leaves it open")
+      .excludes("--live");
+  return table
+      .paths("FILE", "", request.files,
+             "Measurements, such as nccl-tests logs; - is standard input")
+      .excludes("--live");
+}
+
+void add_trace(OptionTable& table, RequestBase& request, Text names, Text help) {
+  const bool is_flag = names.starts_with('-');
+  table.paths(names, is_flag ? "PATH" : "", request.traces, help);
+  if (!is_flag) table.required();
+  table
+      .text("--format", "NAME", request.format,
+            "The trace's format, where its content leaves it open")
+      .needs("--trace");
+}
+
+void add_sizes(OptionTable& table, SizeOptions& own, Text help) {
+  table
+      .each(
+          "--size", "S", [&own](Text size) { own.sizes.push_back(parse_size(size)); }, help,
+          Option::Arity::several)
+      .excludes("--trace");
+  table.parsed("-b,--minbytes", "S", own.first, parse_size, "The first size of a range")
+      .excludes("--trace");
+  table.parsed("-e,--maxbytes", "S", own.last, parse_size, "Its last size").excludes("--trace");
+  table
+      .parsed("-f,--stepfactor", "F", own.factor, parse_step_factor,
+              "The factor from one size to the next (2)")
+      .excludes("--trace");
+}
+
+void add_calls(OptionTable& table, WorkloadRequest& request) {
+  table
+      .named("--collective", "C", request.system.setup.collective, collective_names(),
+             "all_reduce, all_gather, reduce_scatter, broadcast, reduce, alltoall, sendrecv, "
+             "gather or scatter")
+      .excludes("--trace");
+  add_sizes(table, request.sizes, "Sizes of the whole buffer, such as 64K 1G");
+  table
+      .text("--pair-sizes", "FILE", request.sizes.pair_sizes,
+            "An uneven alltoall: a table of what each rank sends to each")
+      .excludes("--trace");
+  table.count("--root", "RANK", request.sizes.root, "The root (0)", most_gpus, 0)
+      .excludes("--trace");
+}
+
+void add_what_if(OptionTable& table, WhatIf& own) {
+  table.heading("What if");
+  table
+      .parsed(
+          "--compute-speed", "FACTOR", own.compute_speed,
+          [](Text text) { return parse_speed_factor(text, "--compute-speed"); },
+          "The GPUs computed so many times as fast", "float")
+      .needs("--trace")
+      .swept();
+  table
+      .count("--data-parallel", "N", own.data_parallel, "There were N data-parallel ranks",
+             most_trace_ranks)
+      .needs("--trace")
+      .swept();
+  table
+      .parsed("--bucket-size", "S", own.bucket_size, parse_bucket_size,
+              "Gradients were reduced in buckets of this size", "Size")
+      .needs("--trace")
+      .swept();
+  table
+      .each(
+          "--data-group", "NAME", [&own](Text name) { own.data_groups.push_back(name); },
+          "The group that those two change")
+      .needs("--trace");
+  table
+      .each(
+          "--slow-rank", "RANK=FACTOR|DELAY", [&own](Text text) { add_slow_rank(text, own); },
+          "A rank worked slower (3=1.2) or started late (3=4ms)")
+      .needs("--trace");
+}
+
+void add_step(OptionTable& table, WorkloadRequest& request) {
+  add_trace(table.heading("Step"), request, "--trace",
+            "Simulate a trace, from its files or folders");
+  table.text("--timeline", "FILE", request.timeline, "Write a timeline that Perfetto opens")
+      .writes(FileKind::timeline)
+      .needs("--trace")
+      .excludes("--sensitivity");
+  table
+      .flag("--measured-transit", request.step.measured_transit,
+            "Use the recorded transit times, not predicted ones")
+      .needs("--trace");
+  add_what_if(table, request.step.what_if);
+}
+
+void add_changes(OptionTable& table, SystemOptions& own, Text help) {
+  table.text("--fabric", "FILE", own.hardware.fabric, "Take the switches from this file");
+  table.count("--nodes", "N", own.setup.nodes, "How many nodes").swept();
+  table.each(
+      "--set", "KEY=VALUE", [&own](Text text) { own.hardware.settings.push_back(text); }, help);
+}
+
+void add_hardware(OptionTable& table, SystemOptions& own) {
+  table.heading("System");
+  table
+      .text("--topology", "PRESET|FILE", own.hardware.node,
+            "A preset (see `topology list`), or a file in any topology format")
+      .offers(preset_names())
+      .swept();
+  table.flag("--local", own.hardware.local, "In place of --topology: this machine");
+  add_changes(table, own, "Change the hardware (nic.count=4) or a setting (NCCL_ALGO=Ring)");
+  table
+      .count("--gpus-per-node", "G", own.setup.gpus_per_node,
+             "Use only the first G GPUs of each node")
+      .swept();
+}
+
+void add_system(OptionTable& table, SystemOptions& own) {
+  Setup& setup = own.setup;
+  add_hardware(table, own);
+  table
+      .each(
+          "--degrade", "LINK=FRACTION", [&setup](Text text) { setup.degrade(text); },
+          "Slow a link without the library knowing, as in nic:0:1=0.5 or spine:2=0.5@20ms")
+      .swept();
+  table
+      .each(
+          "--fail", "LINK", [&setup](Text text) { setup.fail(text); },
+          "Lose a link, NIC or switch, as in spine:2 or nic:0:1@20ms")
+      .swept();
+  table
+      .custom(
+          "--placement", "RULE|HOSTS", [&setup](Text text) { setup.place(text); },
+          "packed, spread, random, or a list or file of hosts", "StrPath")
+      .offers({"packed", "spread", "random"})
+      .swept();
+  table
+      .each(
+          "--neighbour,--neighbor", "NODES:C:SIZE",
+          [&setup](Text text) { setup.add_neighbour(text); },
+          "Another job on the fabric, as in 64:alltoall:1G")
+      .excludes("--live")
+      .swept();
+  table.parsed("--profile", "FILE", own.profile, std::identity(), "Parameters from `calibrate`",
+               "Profile | StrPath");
+  table
+      .text("--library", "NAME[@VERSION]", setup.library.library,
+            "nccl, rccl, hccl, mscclpp or mpi")
+      .offers({"nccl", "rccl", "hccl", "mscclpp", "mpi"})
+      .swept();
+  table
+      .parsed("--algorithm", "A", setup.library.algorithm, std::identity(),
+              "Force one, such as ring, tree or nvls, or load an MSCCL XML file", "StrPath")
+      .offers({"ring", "tree", "nvls"})
+      .swept();
+  table.text("--protocol", "P", setup.library.protocol, "Force ll, ll128 or simple")
+      .offers({"ll", "ll128", "simple"})
+      .swept();
+  table.count("--channels", "C", setup.library.channels, "Run so many channels").swept();
+  const auto set_launch = [&setup](Text text) {
+    setup.launch = launch_names().parse(text);
+    setup.has_launch = true;
+  };
+  table
+      .custom("--launch", "MODE", set_launch,
+              "process, thread, serial (one thread for all GPUs) or graph")
+      .offers(launch_names().own_names())
+      .swept();
+  table.named("--dtype", "T", setup.data_type, data_type_names(), "The data type (float32)")
+      .excludes("--trace");
+  table
+      .text("--split", "RULE", setup.split,
+            "Run groups side by side: node, rail, or as NCCL_TESTS_SPLIT")
+      .excludes("--live")
+      .swept();
+  table
+      .named("--detail", "LEVEL", setup.detail, detail_names(),
+             "stream, or chunk to simulate every transfer")
+      .swept();
+}
+
+void add_job(OptionTable& table, JobOptions& own) {
+  replay::JobOptions& job = own.options;
+  table.heading("Ranks");
+  table
+      .named("--backend", "nccl|mpi", own.backend, replay::backend_names(),
+             "NCCL on GPUs, or MPI on host memory (nccl)")
+      .needs("--live");
+  table
+      .text("--nccl", "PATH", own.nccl,
+            "The libnccl.so.2 to load, or its folder (PyTorch's, else the system's)")
+      .needs("--live");
+  table
+      .count("--ranks", "N", job.ranks, "Without a launcher: start so many on this machine",
+             most_trace_ranks)
+      .needs("--live");
+  table.text("--launcher", "COMMAND", job.launcher, "Start the ranks with this, as in 'srun -N 4'")
+      .needs("--live");
+  table
+      .text("--rendezvous", "HOST:PORT", job.rendezvous,
+            "Where rank 0 listens; [::1]:PORT for IPv6")
+      .needs("--live");
+  table.parsed("--deadline", "TIME", job.deadline, parse_duration, "For any one operation (60s)")
+      .needs("--live");
+  table
+      .parsed("--start-deadline", "TIME", job.start_deadline, parse_duration,
+              "For the ranks to join (300s)")
+      .needs("--live");
+  table.flag("--graphs", job.uses_graphs, "Launch from CUDA graphs").needs("--live");
+  table.flag("--share-gpus", job.shares_gpus, "For tests: let ranks share GPUs, posing as hosts")
+      .needs("--live");
+  table.flag("--no-check", own.skips_check, "Do not check the data").needs("--live");
+}
+
+void declare(OptionTable& table, SimulateRequest& request) {
+  add_calls(table, request);
+  table.flag("--explain", request.explains, "Say what was picked and why, and where the time goes")
+      .excludes("--trace");
+  table.flag("--sensitivity", request.finds_sensitivity,
+             "Say what doubling each kind of link, or halving each latency, would buy");
+  add_shown(table, request);
+  add_step(table, request);
+  add_system(table, request.system);
+}
+
+/// `compare` and `diagnose`.
+void declare(OptionTable& table, SystemRequest& request) {
+  add_files(table, request, request.system.setup.collective).required();
+  add_shown(table, request);
+  add_system(table, request.system);
+}
+
+void declare(OptionTable& table, DiffRequest& request) {
+  table.parsed("--tolerance", "PERCENT", request.tolerance, parse_tolerance,
+               "The slowdown allowed (5%, and 15% for MSCCL++'s latency rows)");
+  add_files(table, request, request.collective).required();
+  add_shown(table, request);
+}
+
+void declare(OptionTable& table, CalibrateRequest& request) {
+  table.text("-o,--output", "PROFILE", request.output, "The profile to write")
+      .writes(FileKind::profile)
+      .required();
+  add_files(table, request, request.system.setup.collective, "; or the only one to probe");
+  add_shown(table, request);
+  table.heading("Live");
+  table.flag("--live", request.is_live,
+             "In place of files: run probes on this machine, or a job's ranks");
+  table.parsed("--budget", "TIME", request.budget, parse_duration, "For probing and fitting (60s)")
+      .needs("--live");
+  table
+      .text("--measurements", "FILE", request.measurements, "Keep the probes, as a replay's result")
+      .writes(FileKind::replay_result)
+      .needs("--live");
+  add_job(table, request.job);
+  add_system(table, request.system);
+}
+
+void declare(OptionTable& table, SweepRequest& request) {
+  table
+      .each(
+          "--vary", "KEY=A,B,C",
+          [&request](Text text) { request.axes.push_back(sweep_axis(text)); },
+          "Any key of --set, or a flag such as topology, nodes, algorithm, placement or fail")
+      .required();
+  table.each(
+      "--price", "PART=AMOUNT", [&request](Text text) { request.prices.add(text); },
+      "Of a switch, port, link, nic, gpu or node, as in nic@400Gb/s=1500");
+  table.parsed("--tolerance", "PERCENT", request.tolerance, parse_tolerance,
+               "Call times this close tied (what the model cannot tell apart)");
+  table
+      .text("--journal", "FOLDER", request.journal,
+            "Keep results here, to resume or to shard (a folder here, until the sweep ends)")
+      .writes(FileKind::journal);
+  table.parsed("--shard", "I/N", request.shard, parse_shard,
+               "Be shard I of N, from 0; shard 0 prints (the rank under srun or mpirun)");
+  add_calls(table, request);
+  add_shown(table, request);
+  add_step(table, request);
+  add_system(table, request.system);
+}
+
+void declare(OptionTable& table, TuneRequest& request) {
+  table.text("-o,--output", "FILE", request.output, "Write a file for NCCL's example tuner plugin")
+      .writes(FileKind::tuner_file);
+  table
+      .parsed("--collective", "C,...", request.collectives, parse_collectives,
+              "Some collectives, or all (all_reduce)")
+      .offers(collective_names().own_names());
+  add_sizes(table, request.sizes, "Sizes of the whole buffer (8 to 8G, in steps of two)");
+  add_shown(table, request);
+  add_system(table, request.system);
+}
+
+void declare(OptionTable& table, ReplayRequest& request) {
+  constexpr int most_runs = 100'000;
+  replay::Probe& probe = request.probe;
+  table.text("-o,--output", "FILE", request.output, "The result to write")
+      .writes(FileKind::replay_result);
+  add_trace(table, request, "--trace", "Replay a trace, from its files or folders");
+  table.flag("--back-to-back", request.is_back_to_back, "Leave out the trace's compute")
+      .needs("--trace");
+  add_calls(table, request);
+  table.count("--repetitions", "N", probe.repetitions, "Timed runs, of which the median counts (5)",
+              most_runs);
+  table.count("--warmups", "N", probe.warmups, "Runs before those (2)", most_runs);
+  table
+      .count("--iterations", "N", probe.iterations, "Calls in each run of a sweep (50 ms' worth)",
+             most_runs)
+      .excludes("--trace");
+  table.flag("--dry-run", request.is_dry_run, "Only check matching, ordering and memory");
+  table.parsed("--memory", "S", request.memory, parse_size, "With --dry-run: what each rank has")
+      .needs("--dry-run");
+  add_shown(table, request);
+  add_what_if(table, request.step.what_if);
+  add_job(table, request.job);
+  add_system(table, request.system);
+}
+
+void declare(OptionTable& table, CaptureRequest& request) {
+  collsim::CaptureRequest& own = request.capture;
+  table.text("-o,--output", "DIR", own.folder, "The folder for the trace")
+      .writes(FileKind::capture)
+      .required();
+  table.each(
+      "COMMAND", "...", [&own](Text word) { own.command.push_back(word); },
+      "After --: the program or its launcher", Option::Arity::rest);
+  table.text("--library", "NAME", own.library, "Record only nccl, or only mpi")
+      .offers({"nccl", "mpi"});
+  table.parsed("--limit", "SIZE", own.limit, parse_size,
+               "Stop a process's record at this size (1G)");
+  table.flag("--time-graphs", own.times_graphs,
+             "Record and time each replay of a CUDA graph, which slows it");
+  table.flag("--overwrite", own.overwrites, "Remove an earlier capture from the folder");
+  add_shown(table, request);
+}
+
+void declare(OptionTable& table, PresetsRequest& request) {
+  add_shown(table, request);
+}
+
+void declare(OptionTable& table, ShowTopologyRequest& request) {
+  add_shown(table, request);
+  add_hardware(table, request.system);
+}
+
+void declare(OptionTable& table, ImportTopologyRequest& request) {
+  TopologySources& sources = request.system.hardware;
+  table.text("FILE", "", sources.node, "The file to convert, or a preset; - is standard input");
+  table.flag("--local", sources.local, "In place of FILE: this machine");
+  table.text("--format", "NAME", sources.format, "FILE's format, where its content leaves it open")
+      .excludes("--local");
+  add_changes(table, request.system, "Replace an assumption (nic.bandwidth=400Gb/s)");
+  table.text("-o,--output", "FILE", request.output, "The topology to write")
+      .writes(FileKind::topology)
+      .required();
+  add_shown(table, request);
+}
+
+void declare(OptionTable& table, ExportTopologyRequest& request) {
+  static const NameTable<FileKind> kinds(
+      "format", {{"json", FileKind::topology}, {"dot", FileKind::drawing}});
+  table.named("--to", "json|dot", request.kind, kinds, "The format (json)");
+  table.text("-o,--output", "FILE", request.output, "Write it here, and not to standard output")
+      .writes([&request] { return request.kind; });
+  add_shown(table, request);
+  add_hardware(table, request.system);
+}
+
+void declare(OptionTable& table, TraceInfoRequest& request) {
+  add_trace(table, request, "PATH", "The files or folders of one job's trace");
+  add_shown(table, request);
+}
+
+void declare(OptionTable& table, ConvertTraceRequest& request) {
+  add_trace(table, request, "PATH", "The files or folders of one job's trace");
+  table.text("-o,--output", "FILE", request.output, "The file to write, or Chakra's prefix")
+      .writes([&request] { return request.kind(); })
+      .required();
+  table.named("--to", "native|chakra|timeline", request.to, trace_output_names(),
+              "The format (native, or chakra for a name that ends in .et)");
+  add_shown(table, request);
+  add_what_if(table, request.what_if);
+}
+
+void declare(OptionTable& table, GenerateTraceRequest& request) {
+  constexpr int most = largest_model_dimension;
+  const auto shape = [&](Text flag, int ModelShape::* field, Text help, int least = 1) {
+    const auto set = [=, &request](Text text) {
+      request.overrides.emplace_back(field, parse_count(text, flag, least, most));
+    };
+    table.custom(flag, "N", set, help, "int");
+  };
+  TrainingPlan& plan = request.plan;
+  table.text("-o,--output", "FILE", request.output, "The trace to write")
+      .writes(FileKind::trace)
+      .required();
+  add_shown(table, request);
+  table.heading("Model");
+  table.text("--model", "FILE", request.config,
+             "A Hugging Face config.json; the flags override it");
+  shape("--layers", &ModelShape::layers, "Transformer layers");
+  shape("--hidden", &ModelShape::hidden, "The hidden size");
+  shape("--heads", &ModelShape::heads, "Attention heads");
+  shape("--kv-heads", &ModelShape::kv_heads, "Key and value heads (as many)");
+  shape("--ffn", &ModelShape::feed_forward, "The gated feed-forward width (4 x hidden)");
+  shape("--vocab", &ModelShape::vocabulary, "The vocabulary (0)", 0);
+  shape("--experts", &ModelShape::experts, "Experts in each layer (0)", 0);
+  shape("--experts-per-token", &ModelShape::experts_per_token, "How many a token visits (2)");
+  table.heading("Plan");
+  table.count("--dp", "N", plan.data, "Data parallelism (1)", most);
+  table.count("--gpus", "N", request.gpus, "In place of --dp: as much of it as fills N GPUs",
+              most_trace_ranks);
+  table.count("--tp", "N", plan.tensor, "Tensor parallelism (1)", most);
+  table.count("--pp", "N", plan.pipeline, "Pipeline stages, under 1F1B (1)", most);
+  table.count("--cp", "N", plan.context, "Context parallelism (1)", most);
+  table.count("--ep", "N", plan.expert, "Expert parallelism, within --dp x --cp (1)", most);
+  table.parsed(
+      "--zero", "STAGE", request.zero_stage,
+      [](Text text) { return parse_count(text, "--zero", 0, 3); }, "ZeRO's stage, from 0 to 3 (0)",
+      "int");
+  table.flag("--fsdp", request.is_fsdp, "Shard the weights: the same as --zero 3");
+  table.flag("--sequence-parallel", plan.is_sequence_parallel,
+             "Shard activations among the tensor-parallel ranks");
+  table.count("--sequence-length", "N", plan.sequence_length, "Tokens in a sequence (4096)", most);
+  table.count("--micro-batch-size", "N", plan.micro_batch_size, "Sequences in a micro-batch (1)",
+              most);
+  table.count("--micro-batches", "N", plan.micro_batches,
+              "Micro-batches in a step (as many as stages)", most);
+  table.named("--dtype", "T", plan.data_type, data_type_names(),
+              "Of weights, activations and gradients (bfloat16)");
+  table.heading("Compute");
+  table.parsed(
+      "--peak-tflops", "X", plan.peak_flops,
+      [](Text text) { return to_number(text).value_or(0) * 1e12; }, "A GPU's peak (989, an H100's)",
+      "float");
+  table.parsed("--efficiency", "FRACTION", plan.efficiency, parse_fraction,
+               "The part that compute reaches (50%)");
+}
+
+template <typename Own>
+void add_command(std::vector<Command>& all, Text name, Text purpose, Text example) {
+  all.push_back(
+      {name, purpose, name + example, std::make_unique<Request>(std::in_place_type<Own>)});
+  OptionTable table(all.back().options);
+  declare(table, std::get<Own>(*all.back().request));
+}
+
+/// The options that a sweep may vary, on a request that lends them its setup for a moment.
+struct SweptOptions {
+  SweptOptions() {
+    OptionTable table(options);
+    add_system(table, request.system);
+    add_what_if(table, request.step.what_if);
+    std::erase_if(options, std::not_fn(&Option::is_swept));
+  }
+
+  /// Several faults or neighbours in one value are joined by +.
+  void apply(std::size_t option, std::string_view value, Setup& setup, WhatIf& what_if) {
+    request.system.setup = setup;
+    request.step.what_if = what_if;
+    const bool is_list = options[option].arity == Option::Arity::repeated;
+    for (const std::string_view one : is_list ? split(value, "+") : std::vector{value})
+      options[option].set(std::string(one));
+    setup = std::move(request.system.setup);
+    what_if = std::move(request.step.what_if);
+  }
+
+  WorkloadRequest request;
+  std::vector<Option> options;
+};
+
+SweptOptions& swept_options() {
+  thread_local SweptOptions own;
+  return own;
+}
+
+}  // namespace
+
+std::vector<Command> commands() {
+  std::vector<Command> all;
+  add_command<SimulateRequest>(
+      all, "simulate", "Predict a collective's time, or a whole step's",
+      " --topology dgx-h100 --nodes 4 --collective all_reduce -b 8 -e 8G -f 4");
+  add_command<CompareRequest>(all, "compare",
+                              "Set predicted beside measured time, for benchmarks or a trace",
+                              " all_reduce.log --topology dgx-a100");
+  add_command<DiagnoseRequest>(all, "diagnose",
+                               "Say whether a cluster runs as it should, and if not, why",
+                               " all_reduce.log --topology dgx-a100");
+  add_command<DiffRequest>(
+      all, "diff",
+      "Find regressions from one run to another, or between the library versions in one file",
+      " old.log new.log --tolerance 3%");
+  add_command<CalibrateRequest>(
+      all, "calibrate",
+      "Fit a profile's physical parameters to benchmarks, a trace or a live cluster",
+      " *.log --topology dgx-a100 -o site.json");
+  add_command<SweepRequest>(all, "sweep", "Compare designs, on a collective or a trace",
+                            " --topology dgx-h100 --nodes 64 --collective alltoall --size 1G "
+                            "--vary nic.count=4,8 --vary fabric.oversubscription=1,2,4");
+  add_command<TuneRequest>(all, "tune",
+                           "Find the best algorithm, protocol and channels for each size",
+                           " --topology dgx-h100 --nodes 4 --profile site.json -o nccl_tuner.conf");
+  add_command<ReplayRequest>(
+      all, "replay", "Run a trace or a sweep of sizes on real ranks, and time it",
+      " --collective all_reduce -b 8 -e 1G -f 2 --backend nccl -o measured.json");
+  add_command<CaptureRequest>(all, "capture",
+                              "Record an unmodified program's NCCL or MPI calls as a trace",
+                              " -o trace -- mpirun -n 4 ./solver");
+  add_command<PresetsRequest>(all, "topology list", "List the presets", "");
+  add_command<ShowTopologyRequest>(all, "topology show", "Show a system's devices, links and paths",
+                                   " --topology aws-p4d --nodes 2");
+  add_command<ImportTopologyRequest>(
+      all, "topology import",
+      "Convert another tool's description of a node or fabric to collsim's format",
+      " node.xml --fabric topology.conf -o cluster.json");
+  add_command<ExportTopologyRequest>(all, "topology export",
+                                     "Write a system as JSON to edit, or as a Graphviz drawing",
+                                     " --topology dgx-h100 --to json -o mine.json");
+  add_command<TraceInfoRequest>(all, "trace info",
+                                "Count a trace's calls, and say what was assumed", " profile/");
+  add_command<ConvertTraceRequest>(all, "trace convert", "Write a trace in another format",
+                                   " profile/ -o step.json");
+  add_command<GenerateTraceRequest>(
+      all, "trace generate", "Write the training step of a transformer",
+      " --model config.json --tp 8 --pp 4 --dp 16 --micro-batches 32 -o step.json");
+  return all;
+}
+
+Axis sweep_axis(std::string_view assignment) {
+  std::vector<SweepKey> keys;
+  for (std::size_t i = 0; i < swept_options().options.size(); ++i) {
+    keys.push_back({swept_options().options[i].keyword(),
+                    [i](std::string_view value, Setup& setup, WhatIf& what_if) {
+                      swept_options().apply(i, value, setup, what_if);
+                    }});
+  }
+  return parse_axis(assignment, keys);
+}
+
+std::string_view version() {
+  return COLLSIM_VERSION;
+}
+
+}  // namespace collsim::api

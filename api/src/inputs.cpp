@@ -1,0 +1,99 @@
+#include "inputs.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "collsim/core/text.hpp"
+#include "collsim/simulator/profile/profile_view.hpp"
+#include "collsim/simulator/schedule/pair_sizes.hpp"
+#include "trace_inputs.hpp"
+
+namespace collsim::api {
+namespace {
+
+void add_range(const SizeOptions& given, std::vector<Bytes>& sizes) {
+  constexpr std::size_t most_sizes = 10'000;
+  if (!given.first || !given.last)
+    throw InputError("give the sizes, as in --size 1G or -b 8 -e 1G -f 2");
+  if (*given.first > *given.last)
+    throw InputError("-b {} is above -e {}. Swap them", format_size(*given.first),
+                     format_size(*given.last));
+  auto size = static_cast<double>(*given.first);
+  while (size <= static_cast<double>(*given.last)) {
+    if (sizes.size() == most_sizes)
+      throw InputError("the range has over {} sizes. Raise -f", most_sizes);
+    sizes.push_back(static_cast<Bytes>(size));
+    size = std::max(size + 1, std::round(size * given.factor.value_or(2)));
+  }
+}
+
+}  // namespace
+
+TopologySources sources_from(const SystemOptions& system) {
+  if (!system.names_hardware()) {
+    throw InputError("--topology is required{}. Add --help to see the usage",
+                     system.hardware.fabric.empty() ? "" : ", for the node that --fabric joins");
+  }
+  TopologySources sources = system.hardware;
+  sources.has_several_nodes |= system.setup.nodes > 1;
+  return sources;
+}
+
+Profile own_profile(const SystemOptions& system) {
+  if (system.profile.empty()) return {};
+  if (!system.profile_file) system.profile_file = read_text_file(system.profile);
+  return read_profile(*system.profile_file);
+}
+
+Setup setup_from(const SystemOptions& system, Warnings& warnings, bool checks_fabric_keys) {
+  Setup setup = system.setup;
+  setup.topology = assemble_topology(sources_from(system), warnings);
+  check_has_nodes(setup.topology);
+  const Profile own = own_profile(system);
+  if (!own.library.empty()) setup.topology.library = own.library;
+  setup.profiled_parts = parts_in(own);
+  for (const std::string& assignment : system.hardware.settings) setup.set(assignment);
+  if (checks_fabric_keys) setup.check_fabric_keys();
+  return setup;
+}
+
+Profile profile_from(const SystemOptions& system, const Topology& topology, Warnings& warnings) {
+  const Profile own = own_profile(system);
+  warn_of_unknown_parts(own, topology, warnings);
+  if (system.profile.empty()) return shipped_profile();
+  located({system.profile}, [&] { check_profile_suits(own, topology, warnings); });
+  return shipped_profile().overlaid_with(own);
+}
+
+std::vector<Call> calls_from(const SizeOptions& given, const Setup& setup) {
+  if (!given.pair_sizes.empty()) {
+    if (setup.collective != Collective::alltoall || given.has_range() || !given.sizes.empty()) {
+      throw InputError("--pair-sizes goes with --collective alltoall, in place of other sizes");
+    }
+    return {read_pair_sizes(read_text_file(given.pair_sizes))};
+  }
+  std::vector<Bytes> sizes = given.sizes;
+  if (given.has_range() || sizes.empty()) add_range(given, sizes);
+  std::vector<Call> calls;
+  calls.reserve(sizes.size());
+  for (const Bytes size : sizes) {
+    calls.push_back({setup.collective.value_or(Collective::all_reduce), size,
+                     setup.data_type.value_or(DataType::float32), given.root});
+  }
+  return calls;
+}
+
+void check_has_work(const WorkloadRequest& request) {
+  if (request.traces.empty() && !request.system.setup.collective)
+    throw InputError("--collective is required, or --trace. Add --help to see the usage");
+}
+
+Workload workload_from(const WorkloadRequest& request, Warnings& warnings) {
+  if (request.traces.empty()) return {calls_from(request.sizes, request.system.setup)};
+  check_what_if(request.step.what_if);
+  return {.trace = std::make_shared<const Trace>(
+              noted_trace_from(request.traces, request.format, warnings).trace),
+          .step_options = request.step};
+}
+
+}  // namespace collsim::api

@@ -1,0 +1,92 @@
+// The commands that hold measurements against the model, or against each other.
+
+#include <algorithm>
+#include <filesystem>
+
+#include "inputs.hpp"
+#include "outputs.hpp"
+#include "trace_inputs.hpp"
+
+namespace collsim::api {
+namespace {
+
+CompareResult compare_trace(const CompareRequest& request, const std::vector<std::string>& traces,
+                            Warnings& warnings) {
+  check_suits_traces(request.system.setup);
+  std::vector<RunFailure> failures = failed_replays_among(request.files);
+  for (const RunFailure& failure : failures) {
+    if (failure.kind != FailureKind::wrong_data) continue;
+    throw InputError("{}. Its times cannot be scored: replay it again",
+                     failure.where.prefix(describe(failure)));
+  }
+  for (const std::string& path : request.files) {
+    if (std::ranges::count(traces, path) > 0) continue;
+    throw InputError("{} is a trace, and {} is not. Compare them one at a time", traces.front(),
+                     path);
+  }
+  CompareResult result;
+  auto& compared = result.compared.emplace<ComparedTrace>();
+  compared.step =
+      step_to_judge(traces, request, setup_from(request.system, warnings), result.batch, warnings);
+  compared.transit = compare_transit(compared.step, warnings);
+  compared.failed_replays = std::move(failures);
+  return result;
+}
+
+}  // namespace
+
+CompareResult run(const CompareRequest& request, Warnings& warnings) {
+  check_outputs(request);
+  if (const auto traces = traces_among_files(request); !traces.empty())
+    return compare_trace(request, traces, warnings);
+  const Setup setup = setup_from(request.system, warnings);
+  CompareResult result{batch_from(request, setup, FailedRuns::kept_without_wrong_rows, warnings)};
+  require_rows(result.batch, request, warnings);
+  Comparison comparison =
+      compare(result.batch.series, profile_from(request.system, setup.topology, warnings));
+  warn_of_impossible_rows(comparison, warnings);
+  warn_of_slow_runs(comparison, warnings);
+  result.compared = std::move(comparison);
+  return result;
+}
+
+DiagnoseResult run(const DiagnoseRequest& request, Warnings& warnings) {
+  check_outputs(request);
+  const Setup setup = setup_from(request.system, warnings);
+  DiagnoseResult result{batch_from(request, setup, FailedRuns::left_out, warnings)};
+  const Batch& batch = result.batch;
+  // A failure or a mode that is not modelled is an answer. Options that fit no run are bad usage.
+  if (batch.failures.empty() && std::ranges::all_of(batch.left_out, &LeftOutRun::is_refused))
+    batch.require_series();
+  const Profile profile = profile_from(request.system, setup.topology, warnings);
+  result.diagnosis = diagnose(batch, profile, warnings);
+  if (!request.html.empty() && !batch.series.empty())
+    result.curves = compare(batch.series, profile);
+  return result;
+}
+
+Difference run(const DiffRequest& request, Warnings& warnings) {
+  check_outputs(request);
+  const std::vector<std::string>& paths = request.files;
+  if (paths.empty() || paths.size() > 2)
+    throw InputError("diff takes one file or folder, or two: OLD [NEW]");
+  const auto read = [&](const std::string& path) {
+    std::vector<Run> runs = read_runs({&path, 1}, request.format, warnings);
+    if (request.collective) apply_collective(*request.collective, runs, warnings);
+    for (Run& run : runs) {
+      if (run.collective && run.least_ranks > 0 && run.least_ranks == run.most_ranks)
+        located(run.where, [&] { convert_samples(run, *run.collective, run.least_ranks); });
+    }
+    return runs;
+  };
+  const auto folder = [](const std::string& path) {
+    std::error_code absent;
+    return std::filesystem::is_directory(path, absent) ? path : "";
+  };
+  const std::vector<Run> first = read(paths[0]);
+  if (paths.size() == 1) return diff_versions(first, request.tolerance, warnings);
+  return diff_runs(first, read(paths[1]), request.tolerance, warnings, folder(paths[0]),
+                   folder(paths[1]));
+}
+
+}  // namespace collsim::api

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "collsim/api/requests.hpp"
+
+namespace collsim::api {
+
+/// Refuses an output that cannot be written, that is an input or another output, or that would
+/// replace anything but an empty file or one of its own kind.
+void check_outputs(const RequestBase& request);
+
+}  // namespace collsim::api

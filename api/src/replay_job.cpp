@@ -1,0 +1,47 @@
+#include "replay_job.hpp"
+
+#include <filesystem>
+
+#include "collsim/core/assignment.hpp"
+#include "collsim/core/text.hpp"
+#include "collsim/replay/settings.hpp"
+
+namespace collsim::api {
+
+replay::JobOptions job_options_from(const JobOptions& job, const SystemRequest& request) {
+  const Setup& setup = request.system.setup;
+  replay::JobOptions options = job.options;
+  options.checks_data = !job.skips_check;
+  options.backend = job.backend.value_or(options.backend);
+  if (!job.nccl.empty()) {
+    if (options.backend != replay::BackendKind::nccl) {
+      throw InputError("--backend mpi loads no NCCL. Drop --nccl");
+    }
+    options.environment["COLLSIM_NCCL"] = std::filesystem::absolute(job.nccl);
+  }
+  if (const LibraryOptions& asked = setup.library; !asked.library.empty()) {
+    const std::string_view backend = replay::backend_names().name_of(options.backend);
+    if (folded(asked.name()) != backend) {
+      throw InputError("--backend {} cannot measure {}. Drop --library, or change --backend",
+                       backend, quote(asked.library));
+    }
+    if (options.backend == replay::BackendKind::nccl) options.release = asked.version();
+  }
+  if (setup.has_launch) options.launch = setup.launch;
+  if (options.launch == Launch::graph) {
+    options.launch.reset();
+    options.uses_graphs = true;
+  }
+  const std::string folder = std::filesystem::path(request.output).parent_path();
+  if (!folder.empty() && folder != "/dev") options.shared_folder = folder;
+  replay::force_choices(options, setup.library.algorithm, setup.library.protocol,
+                        setup.library.channels);
+  for (const std::string& assignment : request.system.hardware.settings) {
+    const auto [key, value] = halves_of(assignment, "--set NCCL_ALGO=Ring");
+    if (upper(key).starts_with("NCCL_")) options.environment[upper(key)] = value;
+    if (key.starts_with("OMPI_MCA_")) options.environment[std::string(key)] = value;
+  }
+  return options;
+}
+
+}  // namespace collsim::api

@@ -1,0 +1,86 @@
+#include <algorithm>
+
+#include "collsim/core/text.hpp"
+#include "collsim/studies/tuner_file.hpp"
+#include "inputs.hpp"
+#include "outputs.hpp"
+
+namespace collsim::api {
+namespace {
+
+Sweep sweep_from(const SweepRequest& request, Warnings& warnings) {
+  Sweep sweep{.axes = request.axes};
+  if (std::ranges::count(sweep.axes, topology_key, &Axis::key) == 0) {
+    sweep.setup = setup_from(request.system, warnings, /*checks_fabric_keys=*/false);
+    sweep.profile = profile_from(request.system, sweep.setup.topology, warnings);
+  } else {
+    if (!request.system.profile.empty())
+      sweep.profile = sweep.profile.overlaid_with(own_profile(request.system));
+    sweep.setup_on = [given = request.system](const std::string& topology, Warnings& said) {
+      SystemOptions changed = given;
+      if (!is_unchanged(topology)) {
+        changed.hardware.node = topology;
+        changed.hardware.local = false;
+      }
+      return setup_from(changed, said, /*checks_fabric_keys=*/false);
+    };
+  }
+  sweep.workload = workload_from(request, warnings);
+  return sweep;
+}
+
+void say_how_it_went(const SweepResult& result, Shard shard, Warnings& warnings) {
+  const std::size_t all = result.points.size();
+  if (result.resumed > 0 && shard.count == 1) {
+    warn_once(warnings, fmt::format("{} of the {} results come from the journal of an earlier run",
+                                    result.resumed, all));
+  }
+  if (shard.count > 1 && all > 0 && result.resumed == 0 && result.simulated == all) {
+    warn_once(warnings,
+              "no other shard finished anything in time, so this one did all the work. Do they all "
+              "share the folder of --journal?");
+  }
+}
+
+}  // namespace
+
+SweptDesigns run(const SweepRequest& request, Warnings& warnings) {
+  check_outputs(request);
+  check_has_work(request);
+  if (!request.timeline.empty()) throw InputError("--timeline is for `simulate`. Drop it");
+  const SweepOptions options{
+      .journal = request.journal.empty() ? "collsim-sweep-" : request.journal,
+      .is_journal_temporary = request.journal.empty(),
+      .shard = request.shard ? *request.shard : launched_shard(),
+      .version = std::string(version())};
+  SweptDesigns swept{sweep_from(request, warnings)};
+  swept.result = run_sweep(swept.sweep, options, warnings);
+  if (!options.shard.merges()) {
+    warnings.clear();
+    return swept;
+  }
+  say_how_it_went(swept.result, options.shard, warnings);
+  swept.ranking =
+      rank_designs(swept.sweep.axes, swept.result, request.prices, request.tolerance, warnings);
+  return swept;
+}
+
+Tuning run(const TuneRequest& request, Warnings& warnings) {
+  check_outputs(request);
+  Setup setup = setup_from(request.system, warnings);
+  const bool has_sizes = !request.sizes.sizes.empty() || request.sizes.has_range();
+  std::vector<Call> calls;
+  for (const Collective collective : request.collectives) {
+    setup.collective = collective;
+    std::ranges::copy(
+        has_sizes ? calls_from(request.sizes, setup)
+                  : usual_tuning_calls(collective, setup.data_type.value_or(DataType::float32)),
+        std::back_inserter(calls));
+  }
+  Tuning tuning =
+      tune(setup.system(), calls, profile_from(request.system, setup.topology, warnings), warnings);
+  if (!request.output.empty()) write_file(request.output, write_tuner_file(tuning, warnings));
+  return tuning;
+}
+
+}  // namespace collsim::api

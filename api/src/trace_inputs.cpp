@@ -1,0 +1,122 @@
+#include "trace_inputs.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "collsim/calibration/trace_setup.hpp"
+#include "collsim/calibration/transit.hpp"
+#include "collsim/core/progress.hpp"
+#include "collsim/core/text.hpp"
+#include "collsim/measurements/replay_runs.hpp"
+#include "collsim/traces/readers/replayed.hpp"
+#include "collsim/traces/validate.hpp"
+#include "inputs.hpp"
+
+namespace collsim::api {
+
+std::vector<std::string> traces_among_files(const RequestBase& request) {
+  std::vector<std::string> traces;
+  std::ranges::copy_if(request.files, std::back_inserter(traces), [&](const std::string& path) {
+    return request.format.empty() ? is_trace(path) : is_trace_format(request.format);
+  });
+  return traces;
+}
+
+SourcedTrace trace_from(std::span<const std::string> paths, std::string_view format,
+                        Warnings& warnings) {
+  std::optional<Progress> progress;
+  return read_sourced_trace(paths, std::string(format), warnings,
+                            [&](std::size_t /*done*/, std::size_t all) {
+                              if (!progress) progress.emplace("Reading", all);
+                              progress->advance();
+                            });
+}
+
+SourcedTrace noted_trace_from(std::span<const std::string> paths, std::string_view format,
+                              Warnings& warnings) {
+  SourcedTrace read = trace_from(paths, format, warnings);
+  for (const std::string& note : read.trace.notes) warn_once(warnings, note);
+  return read;
+}
+
+Step step_to_judge(std::span<const std::string> paths, const SystemRequest& request,
+                   const Setup& setup, Batch& batch, Warnings& warnings) {
+  const SourcedTrace read = noted_trace_from(paths, request.format, warnings);
+  Step step = simulate_step(read.trace, setup,
+                            profile_from(request.system, setup.topology, warnings), {}, warnings);
+  Run stated;
+  stated.where.file = read.trace.programs.front().file;
+  stated.device = read.device;
+  if (auto mismatch = mismatch_of(stated, setup)) batch.mismatches.push_back(std::move(*mismatch));
+  return step;
+}
+
+void check_what_if(const WhatIf& what_if) {
+  if (!what_if.data_groups.empty() && !what_if.changes_calls())
+    throw InputError(
+        "--data-group goes with --data-parallel or --bucket-size. Add one, or drop it");
+}
+
+Trace changed_trace_from(const RequestBase& request, const WhatIf& what_if, Warnings& warnings) {
+  check_what_if(what_if);
+  Trace trace = noted_trace_from(request.traces, request.format, warnings).trace;
+  if (what_if.changes_anything()) trace = changed_by(std::move(trace), what_if, warnings);
+  validate_trace(trace);
+  return trace;
+}
+
+void check_suits_traces(const Setup& setup) {
+  if (!setup.collective && !setup.data_type) return;
+  throw InputError("{} is for benchmarks, and a trace states its own calls. Drop it",
+                   setup.collective ? "--collective" : "--dtype");
+}
+
+Batch batch_from(const SystemRequest& request, const Setup& setup, FailedRuns failed,
+                 Warnings& warnings) {
+  std::vector<std::string> traces = traces_among_files(request);
+  std::vector<std::string> others = request.files;
+  std::erase_if(others,
+                [&](const std::string& path) { return std::ranges::count(traces, path) > 0; });
+  for (const std::string& path : traces) {
+    if (std::error_code absent;
+        request.format.empty() && std::filesystem::is_directory(path, absent))
+      std::ranges::move(nccl_tests_logs_in(path), std::back_inserter(others));
+  }
+  if (others.empty()) check_suits_traces(setup);
+  // Each replay is a job of its own, and states its settings beside its calls' transit.
+  const auto replays =
+      std::ranges::stable_partition(traces, std::not_fn(traces::is_replayed_trace));
+  std::vector<Run> runs = read_runs(others, request.format, warnings);
+  std::ranges::move(read_runs(replays, replay::result_format, warnings), std::back_inserter(runs));
+  const auto transits = std::ranges::stable_partition(runs, [](const Run& run) {
+    return !run.is_kernel_time || !traces::is_replayed_trace(run.where.file);
+  });
+  std::vector<Run> kept = without_tiny_transits({transits.begin(), transits.end()});
+  runs.erase(transits.begin(), transits.end());
+  std::ranges::move(kept, std::back_inserter(runs));
+  traces.erase(replays.begin(), replays.end());
+  Batch batch = place_batch(std::move(runs), setup, failed, warnings);
+  if (traces.empty()) return batch;
+  const Step step = step_to_judge(traces, request, setup, batch, warnings);
+  add_series(series_of_transit(step, compare_transit(step, warnings), setup, warnings), batch);
+  return batch;
+}
+
+std::vector<RunFailure> failed_replays_among(std::span<const std::string> paths) {
+  std::vector<std::string> replays = files_of_trace(paths, "");
+  std::erase_if(replays, std::not_fn(traces::is_replayed_trace));
+  Warnings said_on_reading;
+  return failures_of(read_runs(replays, replay::result_format, said_on_reading));
+}
+
+void require_rows(const Batch& batch, const RequestBase& request, Warnings& warnings) {
+  if (!batch.mismatches.empty()) warnings.insert(warnings.begin(), device_notice(batch));
+  batch.require_series();
+  if (!request.csv && !request.json) return;
+  for (const RunFailure& failure : batch.failures)
+    warnings.push_back(failure.where.prefix(describe(failure)));
+  for (const LeftOutRun& run : batch.left_out)
+    warnings.push_back(run.where.prefix(run.reason) + ". This run is left out");
+}
+
+}  // namespace collsim::api

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "collsim/api/api.hpp"
+
+namespace collsim::api {
+
+/// Those of the measurement files that are traces.
+std::vector<std::string> traces_among_files(const RequestBase& request);
+
+SourcedTrace trace_from(std::span<const std::string> paths, std::string_view format,
+                        Warnings& warnings);
+/// The same, with what its readers skipped or assumed among the warnings.
+SourcedTrace noted_trace_from(std::span<const std::string> paths, std::string_view format,
+                              Warnings& warnings);
+
+/// Simulates a trace to judge its measured times. If it names other devices than the topology's,
+/// that goes to `batch`.
+Step step_to_judge(std::span<const std::string> paths, const SystemRequest& request,
+                   const Setup& setup, Batch& batch, Warnings& warnings);
+
+void check_what_if(const WhatIf& what_if);
+
+/// One that could never run is refused, since a file that held it would not open.
+Trace changed_trace_from(const RequestBase& request, const WhatIf& what_if, Warnings& warnings);
+
+/// The runs in the measurement files, and the transit in the traces among them.
+Batch batch_from(const SystemRequest& request, const Setup& setup, FailedRuns failed,
+                 Warnings& warnings);
+
+/// Refuses what describes a benchmark's rows, where every file is a trace.
+void check_suits_traces(const Setup& setup);
+
+std::vector<RunFailure> failed_replays_among(std::span<const std::string> paths);
+
+/// For `compare` and `calibrate`, which cannot do without rows. Where the text is not shown,
+/// warnings tell of the runs that failed or are left out.
+void require_rows(const Batch& batch, const RequestBase& request, Warnings& warnings);
+
+}  // namespace collsim::api
