@@ -1,10 +1,12 @@
 # Under CMAKE_UNITY_BUILD, the sources of each folder compile as one. Most of the time of a clean
-# build or a lint goes into headers, which are then read once for a folder.
+# build or a lint goes into headers, which are then read once for a folder. The folders of a module's
+# readers count as one.
 function(collsim_unite target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS ARGN)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder)
+    string(REGEX REPLACE "^(src/readers)/[a-z]+$" "\\1" folder ${folder})
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
@@ -13,9 +15,9 @@ endfunction()
 # Makes the library collsim::NAME of the module in this folder. Those who link it see `include`,
 # and it alone sees `src`. It has every source below `src`, or those directly in some FOLDERS.
 # HOT marks the code that a command's time goes into. The rest builds twice as fast with less
-# optimisation.
+# optimisation, and so do a hot library's COLD folders.
 function(collsim_library name)
-  cmake_parse_arguments(ARG "HOT" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "HOT" "" "FOLDERS;COLD;PUBLIC;PRIVATE" ${ARGN})
   set(src ${CMAKE_CURRENT_SOURCE_DIR}/src)
   if(ARG_FOLDERS)
     list(TRANSFORM ARG_FOLDERS REPLACE "^.+$" "${src}/\\0/*.cpp")
@@ -25,7 +27,19 @@ function(collsim_library name)
   endif()
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   set(target collsim_${name})
-  add_library(${target} STATIC ${sources})
+  if(ARG_COLD)
+    list(JOIN ARG_COLD "|" folders)
+    set(cold ${sources})
+    list(FILTER cold INCLUDE REGEX "/(${folders})/[a-z_]+\\.cpp$")
+    list(REMOVE_ITEM sources ${cold})
+    add_library(${target}_cold OBJECT ${cold})
+    collsim_unite(${target}_cold ${cold})
+    target_include_directories(${target}_cold PRIVATE include src)
+    target_link_libraries(${target}_cold PRIVATE ${ARG_PUBLIC} ${ARG_PRIVATE})
+    target_compile_options(${target}_cold PRIVATE $<$<CONFIG:Release>:-O1>)
+    set(objects $<TARGET_OBJECTS:${target}_cold>)
+  endif()
+  add_library(${target} STATIC ${sources} ${objects})
   add_library(collsim::${name} ALIAS ${target})
   collsim_unite(${target} ${sources})
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})

@@ -28,7 +28,7 @@ bool accepts(Work work) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t size) {
-  collsim::set_thread_count(1);
+  setenv("COLLSIM_THREADS", "1", 0);
   collsim::fuzz::try_input({"input", std::string(bytes, bytes + size)});
   return 0;
 }

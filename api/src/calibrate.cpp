@@ -31,7 +31,8 @@ CalibrateResult calibrate_on_ranks(CalibrateRequest request, Warnings& warnings)
   const replay::JobOptions options = job_options_from(request.job, request);
   const auto [setup, base] = prepared_on_first_rank(options, [&] {
     check_outputs(request);
-    if (request.budget < Seconds(1)) throw InputError("--budget is too short. Give 1s or more");
+    if (request.budget < Seconds(1))
+      throw InputError("{} is too short. Give 1s or more", flag::budget);
     const Setup own = setup_from(request.system, warnings);
     return std::pair(own, profile_from(request.system, own.topology, warnings));
   });
@@ -77,7 +78,7 @@ void add_curves(const Profile& base, CalibrateResult& result) {
 CalibrateResult run(const CalibrateRequest& request, Warnings& warnings) {
   if (request.is_live) return calibrate_on_ranks(request, warnings);
   if (request.files.empty())
-    throw InputError("FILE is required, or --live. Add --help to see the usage");
+    throw InputError("FILE is required, or {}. Add {} to see the usage", flag::live, flag::help);
   check_outputs(request);
   const Setup setup = setup_from(request.system, warnings);
   CalibrateResult result{.batch = batch_from(request, setup, FailedRuns::left_out, warnings)};

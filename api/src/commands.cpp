@@ -54,24 +54,24 @@ std::vector<Collective> parse_collectives(Text list) {
 }
 
 void add_shown(OptionTable& table, RequestBase& request) {
-  table.flag("--json", request.json, "Print one JSON object");
-  table.flag("--csv", request.csv, "Print the rows as CSV").excludes("--json");
-  table.text("--html", "FILE", request.html, "Also write a page with charts, which works offline")
+  table.flag(flag::json, request.json, "Print one JSON object");
+  table.flag(flag::csv, request.csv, "Print the rows as CSV").excludes(flag::json);
+  table.text(flag::html, "FILE", request.html, "Also write a page with charts, which works offline")
       .writes(FileKind::page);
 }
 
 OptionTable& add_files(OptionTable& table, RequestBase& request,
                        std::optional<Collective>& collective, Text more = "") {
-  table.named("--collective", "C", collective, collective_names(),
+  table.named(flag::collective, "C", collective, collective_names(),
               "The collective, for files that state none" + more);
   table
-      .text("--format", "NAME", request.format,
+      .text(flag::format, "NAME", request.format,
             "The files' format, where their content leaves it open")
-      .excludes("--live");
+      .excludes(flag::live);
   return table
       .paths("FILE", "", request.files,
              "Measurements, such as nccl-tests logs; - is standard input")
-      .excludes("--live");
+      .excludes(flag::live);
 }
 
 void add_trace(OptionTable& table, RequestBase& request, Text names, Text help) {
@@ -79,39 +79,39 @@ void add_trace(OptionTable& table, RequestBase& request, Text names, Text help) 
   table.paths(names, is_flag ? "PATH" : "", request.traces, help);
   if (!is_flag) table.required();
   table
-      .text("--format", "NAME", request.format,
+      .text(flag::format, "NAME", request.format,
             "The trace's format, where its content leaves it open")
-      .needs("--trace");
+      .needs(flag::trace);
 }
 
 void add_sizes(OptionTable& table, SizeOptions& own, Text help) {
   table
       .each(
-          "--size", "S", [&own](Text size) { own.sizes.push_back(parse_size(size)); }, help,
+          flag::size, "S", [&own](Text size) { own.sizes.push_back(parse_size(size)); }, help,
           Option::Arity::several)
-      .excludes("--trace");
+      .excludes(flag::trace);
   table.parsed("-b,--minbytes", "S", own.first, parse_size, "The first size of a range")
-      .excludes("--trace");
-  table.parsed("-e,--maxbytes", "S", own.last, parse_size, "Its last size").excludes("--trace");
+      .excludes(flag::trace);
+  table.parsed("-e,--maxbytes", "S", own.last, parse_size, "Its last size").excludes(flag::trace);
   table
       .parsed("-f,--stepfactor", "F", own.factor, parse_step_factor,
               "The factor from one size to the next (2)")
-      .excludes("--trace");
+      .excludes(flag::trace);
 }
 
 void add_calls(OptionTable& table, WorkloadRequest& request) {
   table
-      .named("--collective", "C", request.system.setup.collective, collective_names(),
+      .named(flag::collective, "C", request.system.setup.collective, collective_names(),
              "all_reduce, all_gather, reduce_scatter, broadcast, reduce, alltoall, sendrecv, "
              "gather or scatter")
-      .excludes("--trace");
+      .excludes(flag::trace);
   add_sizes(table, request.sizes, "Sizes of the whole buffer, such as 64K 1G");
   table
-      .text("--pair-sizes", "FILE", request.sizes.pair_sizes,
+      .text(flag::pair_sizes, "FILE", request.sizes.pair_sizes,
             "An uneven alltoall: a table of what each rank sends to each")
-      .excludes("--trace");
+      .excludes(flag::trace);
   table.count("--root", "RANK", request.sizes.root, "The root (0)", most_gpus, 0)
-      .excludes("--trace");
+      .excludes(flag::trace);
 }
 
 void add_what_if(OptionTable& table, WhatIf& own) {
@@ -121,62 +121,62 @@ void add_what_if(OptionTable& table, WhatIf& own) {
           "--compute-speed", "FACTOR", own.compute_speed,
           [](Text text) { return parse_speed_factor(text, "--compute-speed"); },
           "The GPUs computed so many times as fast", "float")
-      .needs("--trace")
+      .needs(flag::trace)
       .swept();
   table
-      .count("--data-parallel", "N", own.data_parallel, "There were N data-parallel ranks",
+      .count(flag::data_parallel, "N", own.data_parallel, "There were N data-parallel ranks",
              most_trace_ranks)
-      .needs("--trace")
+      .needs(flag::trace)
       .swept();
   table
-      .parsed("--bucket-size", "S", own.bucket_size, parse_bucket_size,
+      .parsed(flag::bucket_size, "S", own.bucket_size, parse_bucket_size,
               "Gradients were reduced in buckets of this size", "Size")
-      .needs("--trace")
+      .needs(flag::trace)
       .swept();
   table
       .each(
-          "--data-group", "NAME", [&own](Text name) { own.data_groups.push_back(name); },
+          flag::data_group, "NAME", [&own](Text name) { own.data_groups.push_back(name); },
           "The group that those two change")
-      .needs("--trace");
+      .needs(flag::trace);
   table
       .each(
           "--slow-rank", "RANK=FACTOR|DELAY", [&own](Text text) { add_slow_rank(text, own); },
           "A rank worked slower (3=1.2) or started late (3=4ms)")
-      .needs("--trace");
+      .needs(flag::trace);
 }
 
 void add_step(OptionTable& table, WorkloadRequest& request) {
-  add_trace(table.heading("Step"), request, "--trace",
+  add_trace(table.heading("Step"), request, flag::trace,
             "Simulate a trace, from its files or folders");
-  table.text("--timeline", "FILE", request.timeline, "Write a timeline that Perfetto opens")
+  table.text(flag::timeline, "FILE", request.timeline, "Write a timeline that Perfetto opens")
       .writes(FileKind::timeline)
-      .needs("--trace")
+      .needs(flag::trace)
       .excludes("--sensitivity");
   table
-      .flag("--measured-transit", request.step.measured_transit,
+      .flag(flag::measured_transit, request.step.measured_transit,
             "Use the recorded transit times, not predicted ones")
-      .needs("--trace");
+      .needs(flag::trace);
   add_what_if(table, request.step.what_if);
 }
 
 void add_changes(OptionTable& table, SystemOptions& own, Text help) {
-  table.text("--fabric", "FILE", own.hardware.fabric, "Take the switches from this file");
-  table.count("--nodes", "N", own.setup.nodes, "How many nodes").swept();
+  table.text(flag::fabric, "FILE", own.hardware.fabric, "Take the switches from this file");
+  table.count(flag::nodes, "N", own.setup.nodes, "How many nodes").swept();
   table.each(
-      "--set", "KEY=VALUE", [&own](Text text) { own.hardware.settings.push_back(text); }, help);
+      flag::set, "KEY=VALUE", [&own](Text text) { own.hardware.settings.push_back(text); }, help);
 }
 
 void add_hardware(OptionTable& table, SystemOptions& own) {
   table.heading("System");
   table
-      .text("--topology", "PRESET|FILE", own.hardware.node,
+      .text(flag::topology, "PRESET|FILE", own.hardware.node,
             "A preset (see `topology list`), or a file in any topology format")
       .offers(preset_names())
       .swept();
-  table.flag("--local", own.hardware.local, "In place of --topology: this machine");
+  table.flag(flag::local, own.hardware.local, "In place of --topology: this machine");
   add_changes(table, own, "Change the hardware (nic.count=4) or a setting (NCCL_ALGO=Ring)");
   table
-      .count("--gpus-per-node", "G", own.setup.gpus_per_node,
+      .count(flag::gpus_per_node, "G", own.setup.gpus_per_node,
              "Use only the first G GPUs of each node")
       .swept();
 }
@@ -186,17 +186,17 @@ void add_system(OptionTable& table, SystemOptions& own) {
   add_hardware(table, own);
   table
       .each(
-          "--degrade", "LINK=FRACTION", [&setup](Text text) { setup.degrade(text); },
+          flag::degrade, "LINK=FRACTION", [&setup](Text text) { setup.degrade(text); },
           "Slow a link without the library knowing, as in nic:0:1=0.5 or spine:2=0.5@20ms")
       .swept();
   table
       .each(
-          "--fail", "LINK", [&setup](Text text) { setup.fail(text); },
+          flag::fail, "LINK", [&setup](Text text) { setup.fail(text); },
           "Lose a link, NIC or switch, as in spine:2 or nic:0:1@20ms")
       .swept();
   table
       .custom(
-          "--placement", "RULE|HOSTS", [&setup](Text text) { setup.place(text); },
+          flag::placement, "RULE|HOSTS", [&setup](Text text) { setup.place(text); },
           "packed, spread, random, or a list or file of hosts", "StrPath")
       .offers({"packed", "spread", "random"})
       .swept();
@@ -205,42 +205,42 @@ void add_system(OptionTable& table, SystemOptions& own) {
           "--neighbour,--neighbor", "NODES:C:SIZE",
           [&setup](Text text) { setup.add_neighbour(text); },
           "Another job on the fabric, as in 64:alltoall:1G")
-      .excludes("--live")
+      .excludes(flag::live)
       .swept();
-  table.parsed("--profile", "FILE", own.profile, std::identity(), "Parameters from `calibrate`",
+  table.parsed(flag::profile, "FILE", own.profile, std::identity(), "Parameters from `calibrate`",
                "Profile | StrPath");
   table
-      .text("--library", "NAME[@VERSION]", setup.library.library,
+      .text(flag::library, "NAME[@VERSION]", setup.library.library,
             "nccl, rccl, hccl, mscclpp or mpi")
       .offers({"nccl", "rccl", "hccl", "mscclpp", "mpi"})
       .swept();
   table
-      .parsed("--algorithm", "A", setup.library.algorithm, std::identity(),
+      .parsed(flag::algorithm, "A", setup.library.algorithm, std::identity(),
               "Force one, such as ring, tree or nvls, or load an MSCCL XML file", "StrPath")
       .offers({"ring", "tree", "nvls"})
       .swept();
-  table.text("--protocol", "P", setup.library.protocol, "Force ll, ll128 or simple")
+  table.text(flag::protocol, "P", setup.library.protocol, "Force ll, ll128 or simple")
       .offers({"ll", "ll128", "simple"})
       .swept();
-  table.count("--channels", "C", setup.library.channels, "Run so many channels").swept();
+  table.count(flag::channels, "C", setup.library.channels, "Run so many channels").swept();
   const auto set_launch = [&setup](Text text) {
     setup.launch = launch_names().parse(text);
     setup.has_launch = true;
   };
   table
-      .custom("--launch", "MODE", set_launch,
+      .custom(flag::launch, "MODE", set_launch,
               "process, thread, serial (one thread for all GPUs) or graph")
       .offers(launch_names().own_names())
       .swept();
-  table.named("--dtype", "T", setup.data_type, data_type_names(), "The data type (float32)")
-      .excludes("--trace");
+  table.named(flag::dtype, "T", setup.data_type, data_type_names(), "The data type (float32)")
+      .excludes(flag::trace);
   table
-      .text("--split", "RULE", setup.split,
+      .text(flag::split, "RULE", setup.split,
             "Run groups side by side: node, rail, or as NCCL_TESTS_SPLIT")
-      .excludes("--live")
+      .excludes(flag::live)
       .swept();
   table
-      .named("--detail", "LEVEL", setup.detail, detail_names(),
+      .named(flag::detail, "LEVEL", setup.detail, detail_names(),
              "stream, or chunk to simulate every transfer")
       .swept();
 }
@@ -249,39 +249,40 @@ void add_job(OptionTable& table, JobOptions& own) {
   replay::JobOptions& job = own.options;
   table.heading("Ranks");
   table
-      .named("--backend", "nccl|mpi", own.backend, replay::backend_names(),
+      .named(flag::backend, "nccl|mpi", own.backend, replay::backend_names(),
              "NCCL on GPUs, or MPI on host memory (nccl)")
-      .needs("--live");
+      .needs(flag::live);
   table
-      .text("--nccl", "PATH", own.nccl,
+      .text(flag::nccl, "PATH", own.nccl,
             "The libnccl.so.2 to load, or its folder (PyTorch's, else the system's)")
-      .needs("--live");
+      .needs(flag::live);
   table
-      .count("--ranks", "N", job.ranks, "Without a launcher: start so many on this machine",
+      .count(flag::ranks, "N", job.ranks, "Without a launcher: start so many on this machine",
              most_trace_ranks)
-      .needs("--live");
-  table.text("--launcher", "COMMAND", job.launcher, "Start the ranks with this, as in 'srun -N 4'")
-      .needs("--live");
+      .needs(flag::live);
   table
-      .text("--rendezvous", "HOST:PORT", job.rendezvous,
+      .text(flag::launcher, "COMMAND", job.launcher, "Start the ranks with this, as in 'srun -N 4'")
+      .needs(flag::live);
+  table
+      .text(flag::rendezvous, "HOST:PORT", job.rendezvous,
             "Where rank 0 listens; [::1]:PORT for IPv6")
-      .needs("--live");
+      .needs(flag::live);
   table.parsed("--deadline", "TIME", job.deadline, parse_duration, "For any one operation (60s)")
-      .needs("--live");
+      .needs(flag::live);
   table
       .parsed("--start-deadline", "TIME", job.start_deadline, parse_duration,
               "For the ranks to join (300s)")
-      .needs("--live");
-  table.flag("--graphs", job.uses_graphs, "Launch from CUDA graphs").needs("--live");
-  table.flag("--share-gpus", job.shares_gpus, "For tests: let ranks share GPUs, posing as hosts")
-      .needs("--live");
-  table.flag("--no-check", own.skips_check, "Do not check the data").needs("--live");
+      .needs(flag::live);
+  table.flag(flag::graphs, job.uses_graphs, "Launch from CUDA graphs").needs(flag::live);
+  table.flag(flag::share_gpus, job.shares_gpus, "For tests: let ranks share GPUs, posing as hosts")
+      .needs(flag::live);
+  table.flag("--no-check", own.skips_check, "Do not check the data").needs(flag::live);
 }
 
 void declare(OptionTable& table, SimulateRequest& request) {
   add_calls(table, request);
   table.flag("--explain", request.explains, "Say what was picked and why, and where the time goes")
-      .excludes("--trace");
+      .excludes(flag::trace);
   table.flag("--sensitivity", request.finds_sensitivity,
              "Say what doubling each kind of link, or halving each latency, would buy");
   add_shown(table, request);
@@ -310,14 +311,15 @@ void declare(OptionTable& table, CalibrateRequest& request) {
   add_files(table, request, request.system.setup.collective, "; or the only one to probe");
   add_shown(table, request);
   table.heading("Live");
-  table.flag("--live", request.is_live,
+  table.flag(flag::live, request.is_live,
              "In place of files: run probes on this machine, or a job's ranks");
-  table.parsed("--budget", "TIME", request.budget, parse_duration, "For probing and fitting (60s)")
-      .needs("--live");
+  table
+      .parsed(flag::budget, "TIME", request.budget, parse_duration, "For probing and fitting (60s)")
+      .needs(flag::live);
   table
       .text("--measurements", "FILE", request.measurements, "Keep the probes, as a replay's result")
       .writes(FileKind::replay_result)
-      .needs("--live");
+      .needs(flag::live);
   add_job(table, request.job);
   add_system(table, request.system);
 }
@@ -325,17 +327,17 @@ void declare(OptionTable& table, CalibrateRequest& request) {
 void declare(OptionTable& table, SweepRequest& request) {
   table
       .each(
-          "--vary", "KEY=A,B,C",
+          flag::vary, "KEY=A,B,C",
           [&request](Text text) { request.axes.push_back(sweep_axis(text)); },
           "Any key of --set, or a flag such as topology, nodes, algorithm, placement or fail")
       .required();
   table.each(
-      "--price", "PART=AMOUNT", [&request](Text text) { request.prices.add(text); },
+      flag::price, "PART=AMOUNT", [&request](Text text) { request.prices.add(text); },
       "Of a switch, port, link, nic, gpu or node, as in nic@400Gb/s=1500");
   table.parsed("--tolerance", "PERCENT", request.tolerance, parse_tolerance,
                "Call times this close tied (what the model cannot tell apart)");
   table
-      .text("--journal", "FOLDER", request.journal,
+      .text(flag::journal, "FOLDER", request.journal,
             "Keep results here, to resume or to shard (a folder here, until the sweep ends)")
       .writes(FileKind::journal);
   table.parsed("--shard", "I/N", request.shard, parse_shard,
@@ -350,7 +352,7 @@ void declare(OptionTable& table, TuneRequest& request) {
   table.text("-o,--output", "FILE", request.output, "Write a file for NCCL's example tuner plugin")
       .writes(FileKind::tuner_file);
   table
-      .parsed("--collective", "C,...", request.collectives, parse_collectives,
+      .parsed(flag::collective, "C,...", request.collectives, parse_collectives,
               "Some collectives, or all (all_reduce)")
       .offers(collective_names().own_names());
   add_sizes(table, request.sizes, "Sizes of the whole buffer (8 to 8G, in steps of two)");
@@ -363,9 +365,9 @@ void declare(OptionTable& table, ReplayRequest& request) {
   replay::Probe& probe = request.probe;
   table.text("-o,--output", "FILE", request.output, "The result to write")
       .writes(FileKind::replay_result);
-  add_trace(table, request, "--trace", "Replay a trace, from its files or folders");
+  add_trace(table, request, flag::trace, "Replay a trace, from its files or folders");
   table.flag("--back-to-back", request.is_back_to_back, "Leave out the trace's compute")
-      .needs("--trace");
+      .needs(flag::trace);
   add_calls(table, request);
   table.count("--repetitions", "N", probe.repetitions, "Timed runs, of which the median counts (5)",
               most_runs);
@@ -373,10 +375,10 @@ void declare(OptionTable& table, ReplayRequest& request) {
   table
       .count("--iterations", "N", probe.iterations, "Calls in each run of a sweep (50 ms' worth)",
              most_runs)
-      .excludes("--trace");
-  table.flag("--dry-run", request.is_dry_run, "Only check matching, ordering and memory");
-  table.parsed("--memory", "S", request.memory, parse_size, "With --dry-run: what each rank has")
-      .needs("--dry-run");
+      .excludes(flag::trace);
+  table.flag(flag::dry_run, request.is_dry_run, "Only check matching, ordering and memory");
+  table.parsed(flag::memory, "S", request.memory, parse_size, "With --dry-run: what each rank has")
+      .needs(flag::dry_run);
   add_shown(table, request);
   add_what_if(table, request.step.what_if);
   add_job(table, request.job);
@@ -391,13 +393,13 @@ void declare(OptionTable& table, CaptureRequest& request) {
   table.each(
       "COMMAND", "...", [&own](Text word) { own.command.push_back(word); },
       "After --: the program or its launcher", Option::Arity::rest);
-  table.text("--library", "NAME", own.library, "Record only nccl, or only mpi")
+  table.text(flag::library, "NAME", own.library, "Record only nccl, or only mpi")
       .offers({"nccl", "mpi"});
-  table.parsed("--limit", "SIZE", own.limit, parse_size,
+  table.parsed(flag::limit, "SIZE", own.limit, parse_size,
                "Stop a process's record at this size (1G)");
-  table.flag("--time-graphs", own.times_graphs,
+  table.flag(flag::time_graphs, own.times_graphs,
              "Record and time each replay of a CUDA graph, which slows it");
-  table.flag("--overwrite", own.overwrites, "Remove an earlier capture from the folder");
+  table.flag(flag::overwrite, own.overwrites, "Remove an earlier capture from the folder");
   add_shown(table, request);
 }
 
@@ -413,9 +415,10 @@ void declare(OptionTable& table, ShowTopologyRequest& request) {
 void declare(OptionTable& table, ImportTopologyRequest& request) {
   TopologySources& sources = request.system.hardware;
   table.text("FILE", "", sources.node, "The file to convert, or a preset; - is standard input");
-  table.flag("--local", sources.local, "In place of FILE: this machine");
-  table.text("--format", "NAME", sources.format, "FILE's format, where its content leaves it open")
-      .excludes("--local");
+  table.flag(flag::local, sources.local, "In place of FILE: this machine");
+  table
+      .text(flag::format, "NAME", sources.format, "FILE's format, where its content leaves it open")
+      .excludes(flag::local);
   add_changes(table, request.system, "Replace an assumption (nic.bandwidth=400Gb/s)");
   table.text("-o,--output", "FILE", request.output, "The topology to write")
       .writes(FileKind::topology)
@@ -426,7 +429,7 @@ void declare(OptionTable& table, ImportTopologyRequest& request) {
 void declare(OptionTable& table, ExportTopologyRequest& request) {
   static const NameTable<FileKind> kinds(
       "format", {{"json", FileKind::topology}, {"dot", FileKind::drawing}});
-  table.named("--to", "json|dot", request.kind, kinds, "The format (json)");
+  table.named(flag::to, "json|dot", request.kind, kinds, "The format (json)");
   table.text("-o,--output", "FILE", request.output, "Write it here, and not to standard output")
       .writes([&request] { return request.kind; });
   add_shown(table, request);
@@ -443,7 +446,7 @@ void declare(OptionTable& table, ConvertTraceRequest& request) {
   table.text("-o,--output", "FILE", request.output, "The file to write, or Chakra's prefix")
       .writes([&request] { return request.kind(); })
       .required();
-  table.named("--to", "native|chakra|timeline", request.to, trace_output_names(),
+  table.named(flag::to, "native|chakra|timeline", request.to, trace_output_names(),
               "The format (native, or chakra for a name that ends in .et)");
   add_shown(table, request);
   add_what_if(table, request.what_if);
@@ -463,44 +466,44 @@ void declare(OptionTable& table, GenerateTraceRequest& request) {
       .required();
   add_shown(table, request);
   table.heading("Model");
-  table.text("--model", "FILE", request.config,
+  table.text(flag::model, "FILE", request.config,
              "A Hugging Face config.json; the flags override it");
-  shape("--layers", &ModelShape::layers, "Transformer layers");
-  shape("--hidden", &ModelShape::hidden, "The hidden size");
-  shape("--heads", &ModelShape::heads, "Attention heads");
+  shape(flag::layers, &ModelShape::layers, "Transformer layers");
+  shape(flag::hidden, &ModelShape::hidden, "The hidden size");
+  shape(flag::heads, &ModelShape::heads, "Attention heads");
   shape("--kv-heads", &ModelShape::kv_heads, "Key and value heads (as many)");
   shape("--ffn", &ModelShape::feed_forward, "The gated feed-forward width (4 x hidden)");
   shape("--vocab", &ModelShape::vocabulary, "The vocabulary (0)", 0);
-  shape("--experts", &ModelShape::experts, "Experts in each layer (0)", 0);
+  shape(flag::experts, &ModelShape::experts, "Experts in each layer (0)", 0);
   shape("--experts-per-token", &ModelShape::experts_per_token, "How many a token visits (2)");
   table.heading("Plan");
-  table.count("--dp", "N", plan.data, "Data parallelism (1)", most);
-  table.count("--gpus", "N", request.gpus, "In place of --dp: as much of it as fills N GPUs",
+  table.count(flag::dp, "N", plan.data, "Data parallelism (1)", most);
+  table.count(flag::gpus, "N", request.gpus, "In place of --dp: as much of it as fills N GPUs",
               most_trace_ranks);
-  table.count("--tp", "N", plan.tensor, "Tensor parallelism (1)", most);
-  table.count("--pp", "N", plan.pipeline, "Pipeline stages, under 1F1B (1)", most);
-  table.count("--cp", "N", plan.context, "Context parallelism (1)", most);
-  table.count("--ep", "N", plan.expert, "Expert parallelism, within --dp x --cp (1)", most);
+  table.count(flag::tp, "N", plan.tensor, "Tensor parallelism (1)", most);
+  table.count(flag::pp, "N", plan.pipeline, "Pipeline stages, under 1F1B (1)", most);
+  table.count(flag::cp, "N", plan.context, "Context parallelism (1)", most);
+  table.count(flag::ep, "N", plan.expert, "Expert parallelism, within --dp x --cp (1)", most);
   table.parsed(
-      "--zero", "STAGE", request.zero_stage,
-      [](Text text) { return parse_count(text, "--zero", 0, 3); }, "ZeRO's stage, from 0 to 3 (0)",
-      "int");
-  table.flag("--fsdp", request.is_fsdp, "Shard the weights: the same as --zero 3");
-  table.flag("--sequence-parallel", plan.is_sequence_parallel,
+      flag::zero, "STAGE", request.zero_stage,
+      [](Text text) { return parse_count(text, flag::zero, 0, 3); },
+      "ZeRO's stage, from 0 to 3 (0)", "int");
+  table.flag(flag::fsdp, request.is_fsdp, "Shard the weights: the same as --zero 3");
+  table.flag(flag::sequence_parallel, plan.is_sequence_parallel,
              "Shard activations among the tensor-parallel ranks");
   table.count("--sequence-length", "N", plan.sequence_length, "Tokens in a sequence (4096)", most);
   table.count("--micro-batch-size", "N", plan.micro_batch_size, "Sequences in a micro-batch (1)",
               most);
-  table.count("--micro-batches", "N", plan.micro_batches,
+  table.count(flag::micro_batches, "N", plan.micro_batches,
               "Micro-batches in a step (as many as stages)", most);
-  table.named("--dtype", "T", plan.data_type, data_type_names(),
+  table.named(flag::dtype, "T", plan.data_type, data_type_names(),
               "Of weights, activations and gradients (bfloat16)");
   table.heading("Compute");
   table.parsed(
-      "--peak-tflops", "X", plan.peak_flops,
+      flag::peak_tflops, "X", plan.peak_flops,
       [](Text text) { return to_number(text).value_or(0) * 1e12; }, "A GPU's peak (989, an H100's)",
       "float");
-  table.parsed("--efficiency", "FRACTION", plan.efficiency, parse_fraction,
+  table.parsed(flag::efficiency, "FRACTION", plan.efficiency, parse_fraction,
                "The part that compute reaches (50%)");
 }
 

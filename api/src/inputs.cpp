@@ -14,7 +14,7 @@ namespace {
 void add_range(const SizeOptions& given, std::vector<Bytes>& sizes) {
   constexpr std::size_t most_sizes = 10'000;
   if (!given.first || !given.last)
-    throw InputError("give the sizes, as in --size 1G or -b 8 -e 1G -f 2");
+    throw InputError("give the sizes, as in {} 1G or -b 8 -e 1G -f 2", flag::size);
   if (*given.first > *given.last)
     throw InputError("-b {} is above -e {}. Swap them", format_size(*given.first),
                      format_size(*given.last));
@@ -31,8 +31,11 @@ void add_range(const SizeOptions& given, std::vector<Bytes>& sizes) {
 
 TopologySources sources_from(const SystemOptions& system) {
   if (!system.names_hardware()) {
-    throw InputError("--topology is required{}. Add --help to see the usage",
-                     system.hardware.fabric.empty() ? "" : ", for the node that --fabric joins");
+    throw InputError("{} is required{}. Add {} to see the usage", flag::topology,
+                     system.hardware.fabric.empty()
+                         ? ""
+                         : fmt::format(", for the node that {} joins", flag::fabric),
+                     flag::help);
   }
   TopologySources sources = system.hardware;
   sources.has_several_nodes |= system.setup.nodes > 1;
@@ -68,7 +71,8 @@ Profile profile_from(const SystemOptions& system, const Topology& topology, Warn
 std::vector<Call> calls_from(const SizeOptions& given, const Setup& setup) {
   if (!given.pair_sizes.empty()) {
     if (setup.collective != Collective::alltoall || given.has_range() || !given.sizes.empty()) {
-      throw InputError("--pair-sizes goes with --collective alltoall, in place of other sizes");
+      throw InputError("{} goes with {} alltoall, in place of other sizes", flag::pair_sizes,
+                       flag::collective);
     }
     return {read_pair_sizes(read_text_file(given.pair_sizes))};
   }
@@ -85,7 +89,8 @@ std::vector<Call> calls_from(const SizeOptions& given, const Setup& setup) {
 
 void check_has_work(const WorkloadRequest& request) {
   if (request.traces.empty() && !request.system.setup.collective)
-    throw InputError("--collective is required, or --trace. Add --help to see the usage");
+    throw InputError("{} is required, or {}. Add {} to see the usage", flag::collective,
+                     flag::trace, flag::help);
 }
 
 Workload workload_from(const WorkloadRequest& request, Warnings& warnings) {

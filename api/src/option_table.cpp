@@ -38,7 +38,7 @@ const Request& Command::fill_request() {
   for (const Option& option : options) {
     if (option.given.empty()) {
       if (option.is_required)
-        throw InputError("{} is required. Add --help to see the usage", option.flag());
+        throw InputError("{} is required. Add {} to see the usage", option.flag(), flag::help);
       continue;
     }
     if (const auto other = find(option.needs); other != options.end() && other->given.empty())

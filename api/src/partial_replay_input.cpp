@@ -43,8 +43,8 @@ replay::JobShape planned_job(const SystemOptions& given, const Trace& trace, int
                              replay::BackendKind backend) {
   if (!given.names_hardware()) {
     throw InputError(
-        "the trace has more ranks than --ranks, and which calls fit depends on the nodes. Give "
-        "--topology or --local");
+        "the trace has more ranks than {}, and which calls fit depends on the nodes. Give {} or {}",
+        flag::ranks, flag::topology, flag::local);
   }
   Warnings said_later;
   const System system =

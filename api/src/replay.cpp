@@ -66,7 +66,8 @@ PreparedReplay prepare_replay(const ReplayRequest& request, const replay::JobOpt
     prepared.setup = setup_from(request.system, warnings);
     prepared.profile = profile_from(request.system, prepared.setup->topology, warnings);
   } else if (!request.system.profile.empty()) {
-    throw InputError("a prediction needs the hardware too. Give --topology or --local");
+    throw InputError("a prediction needs the hardware too. Give {} or {}", flag::topology,
+                     flag::local);
   }
   if (!request.traces.empty()) {
     prepare_trace(changed_trace_from(request, request.step.what_if, warnings), request, options,
@@ -102,7 +103,7 @@ ReplayResult rehearse(const ReplayRequest& request, const replay::JobOptions& op
     run.add(replay::plan_trace(partial.sample(), options.backend, /*is_back_to_back=*/true));
     result.trace_and_job_ranks.emplace(prepared.trace->ranks, prepared.ranks);
   } else if (ranks == 0) {
-    throw InputError("a sweep's buffers depend on the size of the job. Give --ranks");
+    throw InputError("a sweep's buffers depend on the size of the job. Give {}", flag::ranks);
   }
   for (const replay::Probe& probe : replay::sweep_of(prepared.probe, prepared.sizes, ranks)) {
     run.add(replay::plan_probe(probe, ranks, options.backend));
@@ -156,8 +157,8 @@ ReplayResult measure(const PreparedReplay& prepared, const ReplayRequest& reques
   if (prepared.trace && !prepared.plan) {
     job.close(warnings);
     if (prepared.refusal) std::rethrow_exception(prepared.refusal);
-    throw InputError("the launcher started {} ranks, not {}. Drop --ranks", job.shape().ranks,
-                     prepared.ranks);
+    throw InputError("the launcher started {} ranks, not {}. Drop {}", job.shape().ranks,
+                     prepared.ranks, flag::ranks);
   }
   const replay::Checkpoint checkpoint = file->checkpoint();
   const replay::ReplayResult result =
@@ -184,11 +185,11 @@ ReplayResult run(const ReplayRequest& request, Warnings& warnings) {
   if (const bool is_split = !request.system.setup.split.empty();
       is_split || !request.sizes.pair_sizes.empty()) {
     throw InputError("a replay takes uneven sizes and groups only from a trace. Drop {}{}",
-                     is_split ? "--split" : "--pair-sizes",
-                     request.traces.empty() ? ", and give --trace" : "");
+                     is_split ? flag::split : flag::pair_sizes,
+                     request.traces.empty() ? fmt::format(", and give {}", flag::trace) : "");
   }
   if (request.output.empty() && !request.is_dry_run)
-    throw InputError("-o is required, or --dry-run. Add --help to see the usage");
+    throw InputError("-o is required, or {}. Add {} to see the usage", flag::dry_run, flag::help);
   const replay::JobOptions options = job_options_from(request.job, request);
   if (request.is_dry_run) return rehearse(request, options, warnings);
   const PreparedReplay prepared =

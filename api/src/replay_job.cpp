@@ -15,15 +15,15 @@ replay::JobOptions job_options_from(const JobOptions& job, const SystemRequest& 
   options.backend = job.backend.value_or(options.backend);
   if (!job.nccl.empty()) {
     if (options.backend != replay::BackendKind::nccl) {
-      throw InputError("--backend mpi loads no NCCL. Drop --nccl");
+      throw InputError("{} mpi loads no NCCL. Drop {}", flag::backend, flag::nccl);
     }
     options.environment["COLLSIM_NCCL"] = std::filesystem::absolute(job.nccl);
   }
   if (const LibraryOptions& asked = setup.library; !asked.library.empty()) {
     const std::string_view backend = replay::backend_names().name_of(options.backend);
     if (folded(asked.name()) != backend) {
-      throw InputError("--backend {} cannot measure {}. Drop --library, or change --backend",
-                       backend, quote(asked.library));
+      throw InputError("{} {} cannot measure {}. Drop {}, or change {}", flag::backend, backend,
+                       quote(asked.library), flag::library, flag::backend);
     }
     if (options.backend == replay::BackendKind::nccl) options.release = asked.version();
   }
@@ -37,7 +37,7 @@ replay::JobOptions job_options_from(const JobOptions& job, const SystemRequest& 
   replay::force_choices(options, setup.library.algorithm, setup.library.protocol,
                         setup.library.channels);
   for (const std::string& assignment : request.system.hardware.settings) {
-    const auto [key, value] = halves_of(assignment, "--set NCCL_ALGO=Ring");
+    const auto [key, value] = halves_of(assignment, fmt::format("{} NCCL_ALGO=Ring", flag::set));
     if (upper(key).starts_with("NCCL_")) options.environment[upper(key)] = value;
     if (key.starts_with("OMPI_MCA_")) options.environment[std::string(key)] = value;
   }

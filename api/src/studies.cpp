@@ -36,9 +36,9 @@ void say_how_it_went(const SweepResult& result, Shard shard, Warnings& warnings)
                                     result.resumed, all));
   }
   if (shard.count > 1 && all > 0 && result.resumed == 0 && result.simulated == all) {
-    warn_once(warnings,
-              "no other shard finished anything in time, so this one did all the work. Do they all "
-              "share the folder of --journal?");
+    warn_once(warnings, fmt::format("no other shard finished anything in time, so this one did all "
+                                    "the work. Do they all share the folder of {}?",
+                                    flag::journal));
   }
 }
 
@@ -47,7 +47,7 @@ void say_how_it_went(const SweepResult& result, Shard shard, Warnings& warnings)
 SweptDesigns run(const SweepRequest& request, Warnings& warnings) {
   check_outputs(request);
   check_has_work(request);
-  if (!request.timeline.empty()) throw InputError("--timeline is for `simulate`. Drop it");
+  if (!request.timeline.empty()) throw InputError("{} is for `simulate`. Drop it", flag::timeline);
   const SweepOptions options{
       .journal = request.journal.empty() ? "collsim-sweep-" : request.journal,
       .is_journal_temporary = request.journal.empty(),

@@ -44,7 +44,8 @@ TopologyResult run(const ShowTopologyRequest& request, Warnings& warnings) {
 
 TopologyResult run(const ImportTopologyRequest& request, Warnings& warnings) {
   if (!request.system.names_hardware())
-    throw InputError("FILE is required, or --local for this machine. Add --help to see the usage");
+    throw InputError("FILE is required, or {} for this machine. Add {} to see the usage",
+                     flag::local, flag::help);
   TopologyResult result{hardware_from(request, warnings)};
   write_file(request.output, json_that_reopens(result.system.topology));
   return result;
@@ -56,8 +57,8 @@ TopologyResult run(const ExportTopologyRequest& request, Warnings& warnings) {
       (request.csv || !request.html.empty() || (request.json && !is_json)))
     throw InputError("the export takes the standard output. Give it -o FILE");
   if (request.system.setup.gpus_per_node > 0) {
-    throw InputError(
-        "--gpus-per-node belongs to a job, and an export holds whole nodes. Give it to `simulate`");
+    throw InputError("{} belongs to a job, and an export holds whole nodes. Give it to `simulate`",
+                     flag::gpus_per_node);
   }
   TopologyResult result{hardware_from(request, warnings)};
   const Topology& topology = result.system.topology;

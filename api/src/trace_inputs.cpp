@@ -53,8 +53,8 @@ Step step_to_judge(std::span<const std::string> paths, const SystemRequest& requ
 
 void check_what_if(const WhatIf& what_if) {
   if (!what_if.data_groups.empty() && !what_if.changes_calls())
-    throw InputError(
-        "--data-group goes with --data-parallel or --bucket-size. Add one, or drop it");
+    throw InputError("{} goes with {} or {}. Add one, or drop it", flag::data_group,
+                     flag::data_parallel, flag::bucket_size);
 }
 
 Trace changed_trace_from(const RequestBase& request, const WhatIf& what_if, Warnings& warnings) {
@@ -68,7 +68,7 @@ Trace changed_trace_from(const RequestBase& request, const WhatIf& what_if, Warn
 void check_suits_traces(const Setup& setup) {
   if (!setup.collective && !setup.data_type) return;
   throw InputError("{} is for benchmarks, and a trace states its own calls. Drop it",
-                   setup.collective ? "--collective" : "--dtype");
+                   setup.collective ? flag::collective : flag::dtype);
 }
 
 Batch batch_from(const SystemRequest& request, const Setup& setup, FailedRuns failed,

@@ -30,18 +30,20 @@ TrainingPlan training_plan_from(const GenerateTraceRequest& request, Warnings& w
   const double copy = 1.0 * plan.tensor * plan.pipeline * plan.context;
   if (plan.data == 0) plan.data = std::max(1, static_cast<int>(request.gpus / copy));
   if (request.gpus > 0 && copy * plan.data != request.gpus) {
-    throw InputError("--dp x --tp x --pp x --cp makes {} GPUs, not {}. Change --gpus, or the plan",
-                     copy * plan.data, request.gpus);
+    throw InputError("{} x {} x {} x {} makes {} GPUs, not {}. Change {}, or the plan", flag::dp,
+                     flag::tp, flag::pp, flag::cp, copy * plan.data, request.gpus, flag::gpus);
   }
   plan.zero_stage = request.zero_stage.value_or(request.is_fsdp ? 3 : 0);
   if (request.is_fsdp && plan.zero_stage != 3)
-    throw InputError("--fsdp is --zero 3. Drop one of them");
+    throw InputError("{} is {} 3. Drop one of them", flag::fsdp, flag::zero);
   if (plan.micro_batches == 0) plan.micro_batches = plan.pipeline;
   if (plan.is_sequence_parallel && plan.tensor == 1) {
-    warn_once(warnings, "--sequence-parallel changes nothing without --tp");
+    warn_once(warnings,
+              fmt::format("{} changes nothing without {}", flag::sequence_parallel, flag::tp));
   }
   if (plan.zero_stage > 0 && plan.replicas() == 1) {
-    warn_once(warnings, "there is one replica, so --zero and --fsdp have nothing to shard");
+    warn_once(warnings, fmt::format("there is one replica, so {} and {} have nothing to shard",
+                                    flag::zero, flag::fsdp));
   }
   return plan;
 }
@@ -70,8 +72,9 @@ ConvertedTrace run(const ConvertTraceRequest& request, Warnings& warnings) {
   const FileKind kind = request.kind();
   if (kind == FileKind::timeline && request.what_if.changes_anything()) {
     throw InputError(
-        "this timeline shows what was measured, which no what-if flag changes. Use `simulate "
-        "--trace ... --timeline FILE`");
+        "this timeline shows what was measured, which no what-if flag changes. Use `simulate {} "
+        "... {} FILE`",
+        flag::trace, flag::timeline);
   }
   ConvertedTrace result{changed_trace_from(request, request.what_if, warnings), request.output};
   Trace& trace = result.trace;

@@ -26,9 +26,9 @@ std::vector<Observation> usable_observations(std::span<const Series> series, con
   const auto impossible = std::ssize(all) - std::ssize(usable);
   if (4 * impossible > std::ssize(all)) {
     throw InputError(
-        "{} of {} contradict the topology: they are faster than its links. Correct --topology, "
-        "--nodes or --gpus-per-node",
-        impossible, counted(std::ssize(all), "row"));
+        "{} of {} contradict the topology: they are faster than its links. Correct {}, {} or {}",
+        impossible, counted(std::ssize(all), "row"), flag::topology, flag::nodes,
+        flag::gpus_per_node);
   }
   if (impossible > 0)
     warn_once(warnings, fmt::format("the fit leaves out {} faster than the topology's links",
@@ -171,8 +171,8 @@ Calibration calibrate(std::span<const Series> series, const Profile& base, Warni
     if (moved.empty()) continue;
     Warnings own{
         fmt::format("the runs state no version, and {} explains them far better than {}. The "
-                    "profile makes it the default; --library overrides that",
-                    library, series.front().simulator->library())};
+                    "profile makes it the default; {} overrides that",
+                    library, series.front().simulator->library(), flag::library)};
     Calibration trial = calibrate_as_placed(moved, base, own);
     if (trial.median_error > clearly_better * best.median_error) continue;
     best = std::move(trial);

@@ -86,14 +86,14 @@ void warn_of_impossible_rows(const Comparison& comparison, Warnings& warnings) {
     std::erase_if(points, [](const Point* point) { return !point->is_impossible; });
     if (points.empty()) continue;
     const Point& last = *points.back();
-    warn_once(warnings,
-              last.series->where(last.sample)
-                  .prefix(fmt::format(
-                      "{} cannot produce {} of {}: {} of bus bandwidth at {} is more than its "
-                      "links carry. Check --topology, --nodes and --gpus-per-node",
-                      quote(last.series->system.topology.name), counted(std::ssize(points), "row"),
-                      last.series->title(), bus_rate(last, last.sample.time),
-                      format_size(last.sample.size))));
+    warn_once(warnings, last.series->where(last.sample)
+                            .prefix(fmt::format(
+                                "{} cannot produce {} of {}: {} of bus bandwidth at {} is more "
+                                "than its links carry. Check {}, {} and {}",
+                                quote(last.series->system.topology.name),
+                                counted(std::ssize(points), "row"), last.series->title(),
+                                bus_rate(last, last.sample.time), format_size(last.sample.size),
+                                flag::topology, flag::nodes, flag::gpus_per_node)));
   }
 }
 

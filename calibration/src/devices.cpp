@@ -7,7 +7,7 @@
 #include <re2/re2.h>
 
 #include "collsim/core/text.hpp"
-#include "collsim/topology/part_names.hpp"
+#include "collsim/topology/catalogue.hpp"
 
 namespace collsim {
 namespace {
@@ -31,9 +31,9 @@ TopologyGpus gpus_of(const Setup& setup) {
   }
   for (const std::string* text :
        {setup.gpu_name.empty() ? &topology.description : &setup.gpu_name, &topology.name}) {
-    const std::optional<GpuProduct> product = find_gpu(*text);
-    if (product && !product->name.empty() && gpus.architectures.contains(product->architecture))
-      gpus.products.push_back(product->name);
+    const GpuPart* product = find_gpu(*text);
+    if (product != nullptr && !product->name.empty() && gpus.architectures.contains(product->model))
+      gpus.products.emplace_back(product->name);
   }
   return gpus;
 }
@@ -41,15 +41,15 @@ TopologyGpus gpus_of(const Setup& setup) {
 /// What the topology has in place of this device. Empty if it has the same.
 std::string stand_in_for(const std::string& device, const TopologyGpus& gpus) {
   static const RE2 card(R"((?i)\b(?:PCIe|NVL)\b)");
-  const std::optional<GpuProduct> product = find_gpu(device);
-  if (!product) return "";
+  const GpuPart* product = find_gpu(device);
+  if (product == nullptr) return "";
   const std::string own = gpus.products.empty()
                               ? fmt::format("{} devices", fmt::join(gpus.architectures, " and "))
                               : std::string(gpus.products.front());
   const bool is_other_product = !gpus.products.empty() && !product->name.empty() &&
                                 gpus.architectures.size() == 1 &&
                                 std::ranges::count(gpus.products, product->name) == 0;
-  if (is_other_product || !gpus.architectures.contains(product->architecture)) return own;
+  if (is_other_product || !gpus.architectures.contains(product->model)) return own;
   // One product is sold both as a card and as a module, with very different links.
   if (gpus.has_switch && RE2::PartialMatch(device, card)) return own + " on NVSwitch";
   return contains(device, "SXM") && !gpus.has_scale_up_links ? own + " without NVLink" : "";

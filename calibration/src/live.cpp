@@ -219,7 +219,8 @@ class LiveCalibrator {
     calibration.spent = spent();
     if (errors.empty()) {
       calibration.holdout_median_error.reset();
-      warn_once(warnings_, "the budget left no time to check the fit. Raise --budget");
+      warn_once(warnings_,
+                fmt::format("the budget left no time to check the fit. Raise {}", flag::budget));
       return;
     }
     calibration.holdout_median_error = median(errors);

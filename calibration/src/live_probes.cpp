@@ -16,8 +16,9 @@ ProbeMenu::ProbeMenu(replay::JobShape job, const Setup& setup, Warnings& warning
     throw InputError("the job's hosts hold different numbers of ranks. Start as many on each");
   }
   if (setup.nodes > nodes || setup.gpus_per_node > width) {
-    throw InputError("the job has only {} of {}. Lower --nodes and --gpus-per-node, or drop them",
-                     counted(nodes, "node"), counted(width, "rank"));
+    throw InputError("the job has only {} of {}. Lower {} and {}, or drop them",
+                     counted(nodes, "node"), counted(width, "rank"), flag::nodes,
+                     flag::gpus_per_node);
   }
   const int seats = setup.topology.node_types.front().gpu_count();
   whole_ = {setup.nodes > 0 ? setup.nodes : nodes,
@@ -27,8 +28,8 @@ ProbeMenu::ProbeMenu(replay::JobShape job, const Setup& setup, Warnings& warning
                                     quote(setup.topology.name), counted(seats, "rank")));
   }
   if (whole_.nodes * whole_.width < 2) {
-    throw InputError(
-        "one rank communicates with nobody. Start two or more, by a launcher or --ranks");
+    throw InputError("one rank communicates with nobody. Start two or more, by a launcher or {}",
+                     flag::ranks);
   }
   using enum Collective;
   collectives_ = setup.collective ? std::vector{*setup.collective}

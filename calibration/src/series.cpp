@@ -91,7 +91,8 @@ void place_run(const Run& run, const Setup& setup, Batch& batch, Warnings& warni
     }
     attach_simulator(*series, batch.series, warnings);
     if (setup.guesses_nodes_of(run))
-      series->contradiction = "the file does not state its ranks. Give --nodes";
+      series->contradiction =
+          fmt::format("the file does not state its ranks. Give {}", flag::nodes);
     batch.series.push_back(std::move(*series));
   } catch (const InputError& error) {
     // A flag can say what a file leaves open, but a failed run is not worth stopping for.
@@ -141,7 +142,7 @@ std::string device_notice(const Batch& batch) {
   const auto others = std::ssize(batch.mismatches) - 1;
   return fmt::format("The devices differ: in {}{}, {}. {}.", batch.mismatches.front().file,
                      others > 0 ? " and " + counted(others, "other file") : "",
-                     batch.mismatches.front().reason, mismatch_remedy);
+                     batch.mismatches.front().reason, mismatch_remedy());
 }
 
 void add_series(std::vector<Series> series, Batch& batch) {

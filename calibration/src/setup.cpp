@@ -7,9 +7,9 @@
 #include "collsim/core/assignment.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/libraries.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "collsim/topology/fabric_settings.hpp"
 #include "collsim/topology/overrides.hpp"
-#include "collsim/topology/part_names.hpp"
 
 namespace collsim {
 namespace {
@@ -34,9 +34,9 @@ Shape complete(Shape known, const Run& run, const Topology& topology, Warnings& 
   if (run.least_ranks == 0) {
     if (known.nodes == 0) {
       warn_once(warnings,
-                fmt::format("{} does not state its ranks. Taking {} of {}; --nodes and "
-                            "--gpus-per-node say otherwise",
-                            run.where.file, counted(usual.nodes, "node"), counted(width, "GPU")));
+                fmt::format("{} does not state its ranks. Taking {} of {}; {} and {} say otherwise",
+                            run.where.file, counted(usual.nodes, "node"), counted(width, "GPU"),
+                            flag::nodes, flag::gpus_per_node));
     }
     return usual;
   }
@@ -56,9 +56,8 @@ Shape complete(Shape known, const Run& run, const Topology& topology, Warnings& 
   const int fewest = divide_up(run.least_ranks, width);
   if (fewest == run.most_ranks / width) return {fewest, width};
   throw InputError(
-      "the rows are of {}, which settles no number of nodes with {} each. Give --nodes "
-      "and --gpus-per-node",
-      describe_ranks(run), counted(width, "GPU"));
+      "the rows are of {}, which settles no number of nodes with {} each. Give {} and {}",
+      describe_ranks(run), counted(width, "GPU"), flag::nodes, flag::gpus_per_node);
 }
 
 LibraryOptions merged(LibraryOptions given, const Run& run) {
@@ -83,7 +82,7 @@ std::pair<std::string_view, Seconds> without_time(std::string_view fault) {
 }  // namespace
 
 void Setup::set(std::string_view assignment) {
-  const auto [key, value] = halves_of(assignment, "--set nic.count=4");
+  const auto [key, value] = halves_of(assignment, fmt::format("{} nic.count=4", flag::set));
   if (const std::string variable = upper(key); is_variable(variable)) {
     check_variable_exists(variable, value);
     library.settings[variable] = value;
@@ -122,7 +121,7 @@ void Setup::check_fabric_keys() const {
 
 void Setup::degrade(std::string_view assignment) {
   const auto [fault, from] = without_time(assignment);
-  const auto [link, fraction] = halves_of(fault, "--degrade nic:0:1=0.5");
+  const auto [link, fraction] = halves_of(fault, fmt::format("{} nic:0:1=0.5", flag::degrade));
   degradations.push_back({std::string(link), parse_fraction(fraction), from});
 }
 

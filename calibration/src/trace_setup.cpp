@@ -47,7 +47,7 @@ void fill_system(Trace& trace, const Setup& setup, Warnings& warnings) {
 }
 
 System system_for_trace(const Setup& setup, const Trace& trace, int ranks, Warnings& warnings) {
-  if (!setup.split.empty()) throw InputError("a trace has its own groups. Drop --split");
+  if (!setup.split.empty()) throw InputError("a trace has its own groups. Drop {}", flag::split);
   Setup whole = setup;
   if (setup.topology.node_types.size() == 1) {
     const int full = setup.topology.node_types.front().gpu_count();
@@ -59,9 +59,9 @@ System system_for_trace(const Setup& setup, const Trace& trace, int ranks, Warni
     if (setup.nodes == 0) whole.nodes = needed;
     if (needed < setup.nodes) {
       warn_once(warnings,
-                fmt::format("the trace's {} fill only {} of the {}. --data-parallel makes the job "
-                            "larger",
-                            counted(ranks, "rank"), needed, counted(setup.nodes, "node")));
+                fmt::format("the trace's {} fill only {} of the {}. {} makes the job larger",
+                            counted(ranks, "rank"), needed, counted(setup.nodes, "node"),
+                            flag::data_parallel));
     }
   }
   const LibraryOptions stated{.library = trace.library};

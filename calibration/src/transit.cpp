@@ -83,8 +83,8 @@ TransitComparison compare_transit(const Step& step, Warnings& warnings) {
   if (comparison.points.empty()) {
     throw InputError(
         "{}: no call has a size, a time and a second rank, so there is nothing to judge. Give a "
-        "trace with times, or run `collsim simulate --trace`",
-        step.trace->programs.front().file);
+        "trace with times, or run `collsim simulate {}`",
+        step.trace->programs.front().file, flag::trace);
   }
   warn_of_absent_members(step, comparison, warnings);
   return comparison;

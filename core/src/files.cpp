@@ -48,9 +48,13 @@ TextFile read_text_file(const std::string& path) {
     file.text += read;
   }
   if (!in.eof()) throw InputError("{}: cannot be read ({}). Check the path", path, last_error());
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (file.text.starts_with(byte_order_mark)) file.text.erase(0, byte_order_mark.size());
+  drop_byte_order_mark(file.text);
   return file;
+}
+
+void drop_byte_order_mark(std::string& text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  if (text.starts_with(mark)) text.erase(0, mark.size());
 }
 
 void check_can_be_written(const std::string& path) {

@@ -115,8 +115,8 @@ void check_forced(const Forced& forced) {
   if (algorithm && algorithm != Algorithm::ring && algorithm != Algorithm::tree && protocol &&
       protocol != Protocol::simple) {
     throw InputError(
-        "{} cannot run under {}: only ring and tree have LL and LL128. Change or drop --protocol",
-        algorithm_names().name_of(*algorithm), protocol_names().name_of(*protocol));
+        "{} cannot run under {}: only ring and tree have LL and LL128. Change or drop {}",
+        algorithm_names().name_of(*algorithm), protocol_names().name_of(*protocol), flag::protocol);
   }
   check_forced(forced, std::numeric_limits<int>::max());
 }
@@ -124,14 +124,14 @@ void check_forced(const Forced& forced) {
 void check_forced(const Forced& forced, int release) {
   if (const auto algorithm = algorithm_in(forced);
       algorithm && release < first_release_of(*algorithm)) {
-    throw InputError(
-        "{} cannot run under NCCL 2.{}: it came with NCCL 2.{}. Change or drop --algorithm",
-        algorithm_names().name_of(*algorithm), release, first_release_of(*algorithm));
+    throw InputError("{} cannot run under NCCL 2.{}: it came with NCCL 2.{}. Change or drop {}",
+                     algorithm_names().name_of(*algorithm), release, first_release_of(*algorithm),
+                     flag::algorithm);
   }
   if (const int most = most_channels_in(release); forced.channels > most) {
     const bool is_newest = most == most_channels_in(std::numeric_limits<int>::max());
-    throw InputError("NCCL{} runs at most {} channels. Lower --channels",
-                     is_newest ? "" : fmt::format(" 2.{}", release), most);
+    throw InputError("NCCL{} runs at most {} channels. Lower {}",
+                     is_newest ? "" : fmt::format(" 2.{}", release), most, flag::channels);
   }
 }
 
@@ -140,22 +140,23 @@ void check_forced(const Forced& forced, Collective collective) {
   if (!serves(Algorithm::ring, collective)) {
     if (!algorithm && protocol_in(forced) != Protocol::ll128) return;
     throw InputError(
-        "{} cannot run {}: NCCL sends each piece directly, under LL or Simple. Drop --algorithm "
-        "and --protocol",
-        quote(algorithm ? forced.algorithm : forced.protocol), name_of(collective));
+        "{} cannot run {}: NCCL sends each piece directly, under LL or Simple. Drop {} and {}",
+        quote(algorithm ? forced.algorithm : forced.protocol), name_of(collective), flag::algorithm,
+        flag::protocol);
   }
   if (forced.is_direct()) {
     throw InputError(
-        "direct cannot run {}: NCCL sends directly only in alltoall, gather, scatter and "
-        "sendrecv. Change or drop --algorithm",
-        name_of(collective));
+        "direct cannot run {}: NCCL sends directly only in alltoall, gather, scatter and sendrecv. "
+        "Change or drop {}",
+        name_of(collective), flag::algorithm);
   }
   if (!algorithm || serves(*algorithm, collective)) return;
-  throw InputError("{} cannot run {} here: {}. Change or drop --algorithm",
+  throw InputError("{} cannot run {} here: {}. Change or drop {}",
                    algorithm_names().name_of(*algorithm), name_of(collective),
                    algorithm == Algorithm::collnet_direct && has_pieces(collective)
                        ? "it is modelled for all_reduce alone"
-                       : "NCCL has no such algorithm for this collective");
+                       : "NCCL has no such algorithm for this collective",
+                   flag::algorithm);
 }
 
 std::map<std::string, std::string> variables_for(const Forced& forced, int release) {

@@ -13,17 +13,11 @@
 namespace collsim {
 namespace {
 
-std::atomic<int> chosen_thread_count = 0;
 thread_local bool is_one_of_several_threads = false;
 
 }  // namespace
 
-void set_thread_count(int threads) {
-  chosen_thread_count = threads;
-}
-
 int thread_count() {
-  if (const int chosen = chosen_thread_count; chosen > 0) return chosen;
   const char* text = std::getenv("COLLSIM_THREADS");
   if (text != nullptr && *text != '\0')
     return parse_count(text, "COLLSIM_THREADS", 1, most_threads);
@@ -48,7 +42,8 @@ void parallel_for(std::size_t count, std::size_t most_at_once,
   }
   std::vector<std::exception_ptr> errors(count);
   std::atomic<std::size_t> next = 0;
-  const auto take_turns = [&] {
+  const auto take_turns = [&, display = ProgressDisplay::current()] {
+    ProgressDisplay::current() = display;
     is_one_of_several_threads = true;
     for (std::size_t i = next++; i < count; i = next++) {
       try {

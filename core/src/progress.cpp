@@ -22,22 +22,6 @@ constexpr unsigned seconds_of_grace = 1;
 std::atomic<bool> stop_is_requested = false;
 std::atomic<int> uninterrupted_sections = 0;
 
-struct ProgressScreen {
-  std::atomic<std::ostream*> terminal = nullptr;
-  std::mutex mutex;  ///< for the rest, and for writing
-  WallClock::duration delay{};
-  const Progress* shown = nullptr;
-  WallClock::time_point next_drawing;
-  bool has_line = false;
-
-  void wipe() {
-    if (std::exchange(has_line, false)) *terminal << wipe_line << std::flush;
-    shown = nullptr;
-  }
-};
-
-ProgressScreen progress_screen;
-
 void on_ctrl_c(int /*signal*/) {
   if (!stop_is_requested.exchange(true)) alarm(seconds_of_grace);
 }
@@ -82,44 +66,52 @@ Uninterrupted::~Uninterrupted() {
   --uninterrupted_sections;
 }
 
-ProgressDisplay::ProgressDisplay(std::ostream& terminal, std::chrono::milliseconds delay) {
-  const std::scoped_lock lock(progress_screen.mutex);
-  progress_screen.terminal = &terminal;
-  progress_screen.delay = delay;
+ProgressDisplay::ProgressDisplay(std::ostream& terminal, std::chrono::milliseconds delay)
+    : terminal_(terminal), delay_(delay) {
+  current() = this;
 }
 
 ProgressDisplay::~ProgressDisplay() {
-  const std::scoped_lock lock(progress_screen.mutex);
-  progress_screen.wipe();
-  progress_screen.terminal = nullptr;
+  wipe();
+  current() = nullptr;
+}
+
+ProgressDisplay*& ProgressDisplay::current() {
+  thread_local ProgressDisplay* display = nullptr;
+  return display;
+}
+
+void ProgressDisplay::wipe() {
+  if (std::exchange(has_line_, false)) terminal_ << wipe_line << std::flush;
+  shown_ = nullptr;
 }
 
 Progress::Progress(std::string what, std::uint64_t total) : what_(std::move(what)), total_(total) {
-  if (progress_screen.terminal == nullptr || total == 1) return;
-  const std::scoped_lock lock(progress_screen.mutex);
-  if (progress_screen.shown != nullptr) return;
+  if (display_ == nullptr || total == 1) return;
+  const std::scoped_lock lock(display_->mutex_);
+  if (display_->shown_ != nullptr) return;
   start_ = WallClock::now();
-  progress_screen.shown = this;
-  progress_screen.next_drawing = start_ + progress_screen.delay;
+  display_->shown_ = this;
+  display_->next_drawing_ = start_ + display_->delay_;
 }
 
 Progress::~Progress() {
-  if (progress_screen.terminal == nullptr) return;
-  const std::scoped_lock lock(progress_screen.mutex);
-  if (progress_screen.shown == this) progress_screen.wipe();
+  if (display_ == nullptr) return;
+  const std::scoped_lock lock(display_->mutex_);
+  if (display_->shown_ == this) display_->wipe();
 }
 
 void Progress::advance(std::uint64_t steps) {
   check_stop();
-  if (progress_screen.terminal == nullptr) return;
+  if (display_ == nullptr) return;
   done_ += steps;
-  const std::scoped_lock lock(progress_screen.mutex);
+  const std::scoped_lock lock(display_->mutex_);
   const WallClock::time_point now = WallClock::now();
-  if (progress_screen.shown == nullptr || now < progress_screen.next_drawing) return;
+  if (display_->shown_ == nullptr || now < display_->next_drawing_) return;
   // An inner task's steps keep the outer one's clock moving.
-  *progress_screen.terminal << wipe_line << progress_screen.shown->line(now) << std::flush;
-  progress_screen.has_line = true;
-  progress_screen.next_drawing = now + progress_screen.delay / 4;
+  display_->terminal_ << wipe_line << display_->shown_->line(now) << std::flush;
+  display_->has_line_ = true;
+  display_->next_drawing_ = now + display_->delay_ / 4;
 }
 
 std::string Progress::line(WallClock::time_point now) const {

@@ -59,8 +59,8 @@ std::string doubt_about(const SeriesPoints& points) {
     const Point& worst = slowest_of_largest(points);
     return fmt::format(
         "{}. That is {:.2g} times the predicted time, but the range is too wide to tell a fault "
-        "from a slow site. Give a --profile that was made on sound nodes",
-        shortfall(worst), slowdown_of(worst));
+        "from a slow site. Give a {} that was made on sound nodes",
+        shortfall(worst), slowdown_of(worst), flag::profile);
   }
   const std::size_t first_largest = points.size() - count_largest(points);
   for (std::size_t i = points.size(); i-- > 0;) {
@@ -74,7 +74,8 @@ std::string doubt_about(const SeriesPoints& points) {
         return point.range.high > 2 * point.prediction.time;
       })) {
     return shortfall(*points.back()) +
-           ". That range is too wide to tell. Give a --profile that was made on sound nodes";
+           fmt::format(". That range is too wide to tell. Give a {} that was made on sound nodes",
+                       flag::profile);
   }
   return "";
 }

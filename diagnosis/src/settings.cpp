@@ -109,8 +109,8 @@ std::optional<HarmfulSettings> SettingsJudge::judge(std::span<const Point* const
                    format_duration(relief.with.slowest), format_duration(relief.without.time),
                    format_duration(measured)),
        fmt::format("Unset {}, also in /etc/nccl.conf and ~/.nccl.conf, and run again. If it is "
-                   "meant, give it to collsim with --set",
-                   fmt::join(relief.variables, " and ")),
+                   "meant, give it to collsim with {}",
+                   fmt::join(relief.variables, " and "), flag::set),
        std::abs(std::log(relief.with.time / measured))}};
 }
 

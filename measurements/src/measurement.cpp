@@ -14,7 +14,8 @@ void convert_samples(Run& run, Collective collective, int ranks) {
   const bool lists_pieces = convention == Convention::osu && has_pieces(collective) &&
                             collective != Collective::reduce_scatter;
   if (convention == Convention::bus_bandwidth && ranks < 2) {
-    throw InputError("one rank has no bus bandwidth. Give --nodes and --gpus-per-node");
+    throw InputError("one rank has no bus bandwidth. Give {} and {}", flag::nodes,
+                     flag::gpus_per_node);
   }
   for (Sample& sample : run.samples) {
     if (convention == Convention::bus_bandwidth)
@@ -47,9 +48,9 @@ Collective collective_of(const Run& run, std::optional<Collective> given) {
                          [](Collective collective) { return name_of(collective); });
   if (given && (names.empty() || std::ranges::count(run.possible_collectives, *given) > 0))
     return *given;
-  if (names.empty()) throw InputError("the collective is not stated. Give --collective");
-  throw InputError("these rows fit {}. Give one of those as --collective",
-                   fmt::join(names, " or "));
+  if (names.empty()) throw InputError("the collective is not stated. Give {}", flag::collective);
+  throw InputError("these rows fit {}. Give one of those as {}", fmt::join(names, " or "),
+                   flag::collective);
 }
 
 }  // namespace collsim

@@ -219,15 +219,15 @@ void apply_collective(Collective collective, std::vector<Run>& runs, Warnings& w
   };
   if (fills_a_gap || runs.empty()) return;
   if (std::ranges::all_of(runs, is_other)) {
-    throw InputError("{}",
-                     runs.front().where.prefix(fmt::format(
-                         "these rows are of {}, not {}. Drop --collective, or give another file",
-                         name_of(*runs.front().collective), name_of(collective))));
+    throw InputError(
+        "{}", runs.front().where.prefix(fmt::format(
+                  "these rows are of {}, not {}. Drop {}, or give another file",
+                  name_of(*runs.front().collective), name_of(collective), flag::collective)));
   }
   if (const auto others = std::erase_if(runs, is_other); others > 0) {
     warn_once(warnings,
-              fmt::format("--collective {} leaves out {} of other collectives", name_of(collective),
-                          counted(static_cast<std::int64_t>(others), "run")));
+              fmt::format("{} {} leaves out {} of other collectives", flag::collective,
+                          name_of(collective), counted(static_cast<std::int64_t>(others), "run")));
   }
 }
 

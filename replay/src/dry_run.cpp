@@ -24,9 +24,9 @@ void DryRun::check_memory(BackendKind backend, std::optional<Bytes> limit) const
                           : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / MiB * MiB;
   if (memory <= limit.value_or(usual)) return;
   throw InputError(
-      "rank {} needs {} of buffers, past the limit of {}. Use smaller sizes, or "
-      "state what a rank has with --memory",
-      fullest_rank, format_size(memory), format_size(limit.value_or(usual)));
+      "rank {} needs {} of buffers, past the limit of {}. Use smaller sizes, or state what a rank "
+      "has with {}",
+      fullest_rank, format_size(memory), format_size(limit.value_or(usual)), flag::memory);
 }
 
 std::vector<Probe> sweep_of(const Probe& first, std::span<const Bytes> sizes, int ranks) {

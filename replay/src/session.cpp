@@ -83,8 +83,8 @@ void Session::open() {
       if (!device.id.empty() && !gpus.emplace(own.node, device.id).second) {
         throw InputError(
             "rank {} would share a GPU with another on {}. Start no more ranks on a node than it "
-            "has GPUs, or give --share-gpus",
-            shape_.ranks, printable(name));
+            "has GPUs, or give {}",
+            shape_.ranks, printable(name), flag::share_gpus);
       }
       ranks.push_back(shape_.ranks++);
       shape_.hosts[host->second].ranks.push_back(ranks.back());

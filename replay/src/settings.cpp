@@ -24,13 +24,14 @@ void check_hosts_suit(nccl::Algorithm algorithm, const JobShape& job, int releas
   if (algorithm == ring || algorithm == tree) return;
   const std::string_view name = nccl::algorithm_names().name_of(algorithm);
   if (job.hosts.size() == 1 && job.ranks > 1 && algorithm != nvls) {
-    throw InputError("{} cannot run here: it needs {}. Change or drop --algorithm", name,
-                     algorithm == pat ? "one GPU in each node" : "several nodes");
+    throw InputError("{} cannot run here: it needs {}. Change or drop {}", name,
+                     algorithm == pat ? "one GPU in each node" : "several nodes", flag::algorithm);
   }
   if (release >= 24) return;
-  warn_once(warnings, fmt::format("where {} cannot run, NCCL 2.{} may take ring without saying so. "
-                                  "Give --topology to check",
-                                  name, release));
+  warn_once(warnings,
+            fmt::format(
+                "where {} cannot run, NCCL 2.{} may take ring without saying so. Give {} to check",
+                name, release, flag::topology));
 }
 
 }  // namespace
@@ -39,7 +40,8 @@ void force_choices(JobOptions& options, const std::string& algorithm, const std:
                    int channels) {
   if (options.backend == BackendKind::mpi) {
     if (!protocol.empty() || channels > 1) {
-      throw InputError("MPI has no protocols or channels to force. Drop --protocol and --channels");
+      throw InputError("MPI has no protocols or channels to force. Drop {} and {}", flag::protocol,
+                       flag::channels);
     }
     if (algorithm.empty()) return;
     options.forced.algorithm = algorithm;
@@ -55,8 +57,8 @@ void check_forced_choices(const JobOptions& options, Collective collective) {
   const std::string& algorithm = options.forced.algorithm;
   if (algorithm.empty() || !mpi::forced_algorithm(options.environment, collective).empty()) return;
   const std::vector<std::string_view> others = mpi::forcible_algorithms(collective);
-  throw InputError("Open MPI cannot be made to run {} as {}. Drop --algorithm{}{}",
-                   name_of(collective), algorithm, others.empty() ? "" : ", or give ",
+  throw InputError("Open MPI cannot be made to run {} as {}. Drop {}{}{}", name_of(collective),
+                   algorithm, flag::algorithm, others.empty() ? "" : ", or give ",
                    fmt::join(others, ", "));
 }
 
@@ -79,8 +81,8 @@ void check_forced_choices(const JobOptions& options, const Plan& plan) {
 void check_settings_suit_job(const JobOptions& options, const JobShape& job, Warnings& warnings) {
   if (!options.release.empty() &&
       !(job.library + '.').starts_with("nccl@" + options.release + '.')) {
-    throw InputError("--library asks for NCCL {}, but the ranks run {}. Drop it, or give --nccl",
-                     printable(options.release), job.versions);
+    throw InputError("{} asks for NCCL {}, but the ranks run {}. Drop it, or give {}",
+                     flag::library, printable(options.release), job.versions, flag::nccl);
   }
   if (job.backend != BackendKind::nccl) return;
   const auto release = static_cast<int>(to_integer(split(job.library, ".").at(1)).value_or(0));
@@ -90,9 +92,10 @@ void check_settings_suit_job(const JobOptions& options, const JobShape& job, War
   }
   if (options.overlaps_communicators && chains_calls(job)) {
     warn_once(warnings,
-              "each GPU's calls run one after another, and are predicted so. To overlap them "
-              "safely takes NCCL 2.26, NCCL_LAUNCH_ORDER_IMPLICIT=1 and a driver for CUDA 12.3, or "
-              "for 12.9 with --graphs");
+              fmt::format("each GPU's calls run one after another, and are predicted so. To "
+                          "overlap them safely takes NCCL 2.26, NCCL_LAUNCH_ORDER_IMPLICIT=1 and a "
+                          "driver for CUDA 12.3, or for 12.9 with {}",
+                          flag::graphs));
   }
   constexpr const char* queues = "CUDA_DEVICE_MAX_CONNECTIONS";
   if (const std::string given = variable(queues);

@@ -173,8 +173,9 @@ ReplayResult summarise_trace(const Plan& plan, const JobShape& job,
         return !forced_mpi_algorithm(job, kind.second.point.collective).empty();
       })) {
     trace.notes.emplace_back(
-        "the replay forced an algorithm, protocol or channels. To simulate the same, give "
-        "--algorithm, --protocol or --channels");
+        fmt::format("the replay forced an algorithm, protocol or channels. To simulate the same, "
+                    "give {}, {} or {}",
+                    flag::algorithm, flag::protocol, flag::channels));
   }
   if (std::ranges::any_of(wrong, [](std::int64_t count) { return count > 0; })) {
     trace.notes.emplace_back("the replay found wrong data, so its times may mislead");

@@ -92,13 +92,12 @@ Report report_partial_replay(const PartialStep& partial, const replay::ReplayRes
       fmt::format("{} on {}", counted(step.trace->ranks, "rank"), printable(step.topology));
   const std::string total = format_duration(step.total);
   const std::string answer =
-      partial.is_reliable()
-          ? fmt::format("A step of {} is estimated at {}: {}.", job, total, parts)
-          : fmt::format(
-                "A step of {} cannot be estimated: the fitted model is {} off the calls that "
-                "were measured. Check that --topology describes these nodes, and that they "
-                "are idle. The model's figure is {}: {}.",
-                job, error, total, parts);
+      partial.is_reliable() ? fmt::format("A step of {} is estimated at {}: {}.", job, total, parts)
+                            : fmt::format(
+                                  "A step of {} cannot be estimated: the fitted model is {} off "
+                                  "the calls that were measured. Check that {} describes these "
+                                  "nodes, and that they are idle. The model's figure is {}: {}.",
+                                  job, error, flag::topology, total, parts);
   report.text = fmt::format(
       "{}\n\n{}\nThe profile was fitted to {} on {}, with a median error of {}.\nWrote {}\n",
       answer, to_text(report.tables.front()), counted(partial.calibration.points, "point"),

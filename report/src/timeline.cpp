@@ -139,8 +139,9 @@ std::string write_timeline(const Trace& measured, const Step* step, Warnings& wa
   };
   if (step == nullptr && std::ranges::none_of(measured.programs, has_times)) {
     throw InputError(
-        "the trace does not say when its operations ran. `collsim simulate --trace ... --timeline "
-        "FILE` draws the predicted times");
+        "the trace does not say when its operations ran. `collsim simulate {} ... {} FILE` draws "
+        "the predicted times",
+        flag::trace, flag::timeline);
   }
   TimelineWriter writer;
   for (const int rank : ranks_to_show(step != nullptr ? *step->trace : measured, step, warnings)) {

@@ -104,9 +104,9 @@ static Report report_topology(const System& system) {
   const FabricParts parts = count_parts(topology);
   text += "\n" + wrap(fmt::format("Fabric: {}.", describe_fabric(topology)), 0);
   if (parts.switches > 0) {
-    text += wrap(fmt::format("Switches: {}, with {} between them. For --fail and --degrade: {}.",
-                             parts.switches, counted(parts.switch_links, "cable"),
-                             printable(list_fabric_parts(topology))),
+    text += wrap(fmt::format("Switches: {}, with {} between them. For {} and {}: {}.",
+                             parts.switches, counted(parts.switch_links, "cable"), flag::fail,
+                             flag::degrade, printable(list_fabric_parts(topology))),
                  0);
   }
   return {text,
@@ -129,10 +129,10 @@ Report report_hardware(const System& system) {
   for (const auto& host : topology.fabric.graph.hosts) nics += std::ssize(host.switches);
   std::ranges::find(report.fields, "nodes", &Field::key)->value = hosts;
   std::ranges::find(report.fields, "nics", &Field::key)->value = nics;
-  report.text.replace(
-      0, report.text.find('\n'),
-      fmt::format("{}: a fabric alone, for {} with {}. To simulate, give it as --fabric",
-                  printable(topology.name), counted(hosts, "host"), counted(nics, "NIC")));
+  report.text.replace(0, report.text.find('\n'),
+                      fmt::format("{}: a fabric alone, for {} with {}. To simulate, give it as {}",
+                                  printable(topology.name), counted(hosts, "host"),
+                                  counted(nics, "NIC"), flag::fabric));
   return report;
 }
 

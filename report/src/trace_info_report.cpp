@@ -85,8 +85,8 @@ std::string first_rows_of(const Table& table) {
   if (table.rows.size() <= most_shown) return "\n" + to_text(table);
   const Table first{
       table.key, table.columns, {table.rows.begin(), table.rows.begin() + most_shown}};
-  return fmt::format("\n{}and {} more, which --json lists\n", to_text(first),
-                     table.rows.size() - most_shown);
+  return fmt::format("\n{}and {} more, which {} lists\n", to_text(first),
+                     table.rows.size() - most_shown, flag::json);
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ Axis axis_for(Text key, std::span<const SweepKey> keys) {
   }
   if (contains(key, ".")) return {lower(key)};
   if (contains(key, "_")) return {upper(key)};
-  if (wanted == "size") throw InputError("every design runs each size. List them after --size");
+  if (wanted == "size")
+    throw InputError("every design runs each size. List them after {}", flag::size);
   throw unknown_name("key", key, known);
 }
 
@@ -67,7 +68,7 @@ bool Axis::is_condition() const {
 }
 
 Axis parse_axis(std::string_view assignment, std::span<const SweepKey> keys) {
-  const auto [key, list] = halves_of(assignment, "--vary nic.count=4,8");
+  const auto [key, list] = halves_of(assignment, fmt::format("{} nic.count=4,8", flag::vary));
   Axis axis = axis_for(key, keys);
   for (const Text item : list_items(list)) {
     if (item.empty()) {
@@ -97,12 +98,13 @@ void apply_value(const Axis& axis, std::string_view value, Setup& setup, WhatIf&
 }
 
 std::size_t count_points(std::span<const Axis> axes) {
-  if (axes.empty()) throw InputError("nothing varies. Give --vary, as in --vary nic.count=4,8");
+  if (axes.empty())
+    throw InputError("nothing varies. Give {}, as in {} nic.count=4,8", flag::vary, flag::vary);
   std::size_t points = 1;
   for (const Axis& axis : axes) {
     if (axis.values.empty()) throw InputError("{} has no values. Give some", quote(axis.key));
     if (std::ranges::count(axes, axis.key, &Axis::key) > 1)
-      throw InputError("{} varies twice. List its values in one --vary", quote(axis.key));
+      throw InputError("{} varies twice. List its values in one {}", quote(axis.key), flag::vary);
     points *= axis.values.size();
     if (points > most_sweep_points) {
       throw InputError("the sweep has more than the limit of {} combinations. Vary less at once",

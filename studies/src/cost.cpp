@@ -62,7 +62,7 @@ Inventory inventory_of(const Topology& topology) {
 }
 
 void Prices::add(std::string_view assignment) {
-  const auto [what, amount] = halves_of(assignment, "--price switch=30000");
+  const auto [what, amount] = halves_of(assignment, fmt::format("{} switch=30000", flag::price));
   const std::size_t at = what.find('@');
   const std::string_view part = part_named(what.substr(0, at));
   std::string variant;
@@ -94,8 +94,8 @@ std::optional<double> Prices::cost_of(const Inventory& inventory, Warnings& warn
     auto price = variants.find(variant);
     if (price == variants.end()) price = variants.find("");
     if (price == variants.end()) {
-      warn_once(warnings,
-                fmt::format("some designs have no cost. Add --price {}@{}=AMOUNT", name, variant));
+      warn_once(warnings, fmt::format("some designs have no cost. Add {} {}@{}=AMOUNT", flag::price,
+                                      name, variant));
       return std::nullopt;
     }
     cost += price->second * static_cast<double>(inventory.*part.count);

@@ -136,14 +136,14 @@ void DesignSpace::check_applies(const Axis& axis) const {
       try {
         apply_value(axis, value, setup, what_if);
         if (what_if.changes_anything() && !sweep_.workload.trace)
-          throw InputError("it needs a trace. Give --trace");
+          throw InputError("it needs a trace. Give {}", flag::trace);
         return;
       } catch (const InputError& error) {
         if (refusal.empty()) refusal = error.what();
       }
     }
   }
-  if (!refusal.empty()) throw InputError("--vary {}: {}", printable(axis.key), refusal);
+  if (!refusal.empty()) throw InputError("{} {}: {}", flag::vary, printable(axis.key), refusal);
 }
 
 /// A key may be idle in some designs, as the core's oversubscription is with two tiers, but not in

@@ -102,10 +102,10 @@ void Journal::start_own_file() {
   own_path_ = folder_ / fmt::format("{:08x}{:08x}{}", entropy(), entropy(), journal_suffix);
   own_file_.open(own_path_, std::ios::binary);
   if (!own_file_) {
-    throw InputError(
-        "{}: no journal can be kept there ({}). Give --journal a folder that you can "
-        "write",
-        folder_.string(), error ? error.message() : std::generic_category().message(errno));
+    throw InputError("{}: no journal can be kept there ({}). Give {} a folder that you can write",
+                     folder_.string(),
+                     error ? error.message() : std::generic_category().message(errno),
+                     flag::journal);
   }
   append(line_of({{"format", journal_format},
                   {"version", journal_format_version},
@@ -124,8 +124,8 @@ void Journal::check_header(const fs::path& path, const std::string& line) const 
   if (header.at("sweep").text() == identity_.fingerprint) return;
   throw InputError(
       "{} is the journal of another sweep: the system, the keys, the workload, the profile or "
-      "collsim's version differs. Give --journal another folder, or remove this one",
-      folder_.string());
+      "collsim's version differs. Give {} another folder, or remove this one",
+      folder_.string(), flag::journal);
 }
 
 void Journal::read_news_of(const fs::path& path, Place& place) {

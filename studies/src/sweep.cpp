@@ -37,9 +37,9 @@ std::string journal_folder(const SweepOptions& options, const std::string& finge
   if (options.journal.empty() || !options.is_journal_temporary) return options.journal;
   const std::filesystem::path folder = options.journal + fingerprint;
   if (access((folder.parent_path() / ".").c_str(), W_OK) == 0) return folder.string();
-  warn_once(warnings,
-            "this folder cannot be written, so the sweep can neither resume nor shard. "
-            "Give --journal another");
+  warn_once(warnings, fmt::format("this folder cannot be written, so the sweep can neither resume "
+                                  "nor shard. Give {} another",
+                                  flag::journal));
   return "";
 }
 

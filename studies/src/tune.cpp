@@ -92,8 +92,8 @@ void check_tunable(std::span<const Call> calls, const LibraryOptions& library) {
   for (const Call& call : calls) {
     if (picks_as_nccl(library) && std::ranges::count(tunable_collectives(), call.collective) == 0) {
       throw InputError(
-          "NCCL has one way to run {}, and asks no tuner. Try `collsim sweep --vary channels=...`",
-          name_of(call.collective));
+          "NCCL has one way to run {}, and asks no tuner. Try `collsim sweep {} channels=...`",
+          name_of(call.collective), flag::vary);
     }
   }
 }
@@ -123,8 +123,8 @@ Tuning tune(const System& system, std::span<const Call> calls, const Profile& pr
       !tuning.library.version().empty()) {
     warn_once(warnings,
               fmt::format("the profile does not say which release it was measured with, and picks "
-                          "change between releases. Taking {}; --library says otherwise",
-                          tuning.library.library));
+                          "change between releases. Taking {}; {} says otherwise",
+                          tuning.library.library, flag::library));
   }
 
   const WaySearch search(timer, group, tuning.library, profile);

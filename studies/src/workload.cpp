@@ -26,7 +26,8 @@ Evaluation evaluate_call(const Simulator& simulator, const Call& call, const Pro
 void check_workload(const Workload& workload) {
   if (workload.item_count() == 0) throw InputError("there is no workload. Give calls or a trace");
   if (workload.step_options.measured_transit) {
-    throw InputError("measured transit is the same on any hardware. Drop --measured-transit");
+    throw InputError("measured transit is the same on any hardware. Drop {}",
+                     flag::measured_transit);
   }
 }
 

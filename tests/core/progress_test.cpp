@@ -18,7 +18,7 @@ using ::testing::Not;
 
 TEST(Progress, ShowsTheOutermostTaskOfSeveralStepsAndWipesIt) {
   std::ostringstream terminal;
-  const ProgressDisplay display(terminal, {});
+  ProgressDisplay display(terminal, {});
   {
     const Progress single("one size", 1);
     Progress outer("sweeping", 4);
@@ -33,7 +33,7 @@ TEST(Progress, ShowsTheOutermostTaskOfSeveralStepsAndWipesIt) {
 
 TEST(Progress, ShowsNothingOfAQuickTask) {
   std::ostringstream terminal;
-  const ProgressDisplay display(terminal, std::chrono::hours(1));
+  ProgressDisplay display(terminal, std::chrono::hours(1));
   Progress("sweeping", 4).advance();
   EXPECT_EQ(terminal.str(), "");
 }
@@ -48,7 +48,7 @@ TEST(Progress, UnwindsWorkThatIsAskedToStop) {
 
 TEST(Parallel, RaisesTheLowestErrorAndNestsOnTheSameThreadAtAnyCount) {
   for (const int threads : {1, 2, 5}) {
-    set_thread_count(threads);
+    setenv("COLLSIM_THREADS", std::to_string(threads).c_str(), 1);
     const auto work = [](std::size_t i) {
       const std::thread::id own = std::this_thread::get_id();
       parallel_for(4, [&](std::size_t) { EXPECT_EQ(std::this_thread::get_id(), own); });
@@ -56,7 +56,7 @@ TEST(Parallel, RaisesTheLowestErrorAndNestsOnTheSameThreadAtAnyCount) {
     };
     EXPECT_THAT([&] { parallel_for(40, work); }, RefusesWith("index 7."));
   }
-  set_thread_count(0);
+  unsetenv("COLLSIM_THREADS");
 }
 
 TEST(ProgressDeathTest, CtrlCEndsAProcessThatNeverChecks) {

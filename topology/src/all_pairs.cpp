@@ -42,8 +42,8 @@ void check_flow_count(const Fabric& fabric, const AllPairs& pairs) {
   if (flows <= per_second * most_seconds) return;
   throw InputError(
       "ECMP hashes each of this all-to-all's {:.2g} flows, which would take about {:.0f} s. So "
-      "many spread evenly: use --set fabric.routing=spray",
-      flows, flows / per_second);
+      "many spread evenly: use {} fabric.routing=spray",
+      flows, flows / per_second, flag::set);
 }
 
 std::vector<Terminal> terminals_of(const Cluster& cluster, std::span<const Domain* const> domains,

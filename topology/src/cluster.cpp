@@ -16,8 +16,8 @@ namespace {
 void check_fraction(std::string_view link, double fraction) {
   if (fraction >= 1e-6 && fraction <= 1) return;
   throw InputError(
-      "{} is to keep {} of its rate. Give a fraction above 0, up to 1, or lose it with --fail",
-      quote(link), fraction);
+      "{} is to keep {} of its rate. Give a fraction above 0, up to 1, or lose it with {}",
+      quote(link), fraction, flag::fail);
 }
 
 }  // namespace

@@ -99,10 +99,4 @@ double parse_oversubscription(std::string_view text) {
   throw InputError("the oversubscription is {}. Give 1 to 1024, as in 2 or 2:1", quote(text));
 }
 
-int compute_capability(const Device& gpu) {
-  if (!gpu.model.starts_with("sm")) return 0;
-  const auto number = to_integer(std::string_view(gpu.model).substr(2)).value_or(0);
-  return static_cast<int>(std::clamp<std::int64_t>(number, 0, 999));
-}
-
 }  // namespace collsim

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <numeric>
 
+#include "collsim/core/dependencies.hpp"
 #include "collsim/traces/calls.hpp"
 #include "collsim/traces/validate.hpp"
 
@@ -33,30 +33,7 @@ class WaitGraph {
   /// Operations of which each waits for the next, and the last for the first.
   std::vector<CallPart> find_cycle() {
     std::ranges::sort(waits_);
-    std::vector<std::size_t> next(nodes_ + 1);
-    for (const auto& [node, awaited] : waits_) ++next[node + 1];
-    std::partial_sum(next.begin(), next.end(), next.begin());
-    enum class State : std::uint8_t { unseen, on_path, done };
-    std::vector<State> states(nodes_);
-    std::vector<int> path;
-    for (int root = 0; root < nodes_; ++root) {
-      if (states[root] == State::unseen) path.push_back(root);
-      while (!path.empty()) {
-        const int node = path.back();
-        states[node] = State::on_path;
-        if (next[node] == waits_.size() || waits_[next[node]].first != node) {
-          states[node] = State::done;
-          path.pop_back();
-          continue;
-        }
-        const int awaited = waits_[next[node]++].second;
-        if (states[awaited] == State::unseen) path.push_back(awaited);
-        if (states[awaited] == State::on_path) {
-          return operations_at({std::ranges::find(path, awaited), path.end()});
-        }
-      }
-    }
-    return {};
+    return operations_at(order_dependencies(nodes_, waits_).cycle);
   }
 
  private:

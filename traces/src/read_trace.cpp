@@ -155,9 +155,10 @@ const traces::Format* choose_format(std::vector<TraceCandidate>& candidates,
     return is_dropped;
   });
   for (const auto& [format, path] : written) {
-    warn_once(warnings, fmt::format("skipped what collsim wrote beside the trace, such as {}. "
-                                    "--format {} chooses that",
-                                    path, format));
+    warn_once(
+        warnings,
+        fmt::format("skipped what collsim wrote beside the trace, such as {}. {} {} chooses that",
+                    path, flag::format, format));
   }
   for (const traces::Format* format : readable_formats()) {
     const bool is_present = std::ranges::count(candidates, format, &TraceCandidate::format) > 0;
@@ -190,11 +191,11 @@ void remark_on_skipped(const std::vector<TraceCandidate>& candidates, const trac
     const std::string files = fmt::format("skipped {} ({}{})", counted(std::ssize(paths), "file"),
                                           paths.front(), paths.size() > 1 ? ", ..." : "");
     const std::string remark =
-        format.empty() ? files + " with no trace"
-                       : fmt::format(
-                             "{0} in the format {1}, and read those in {2}. --format {1} "
-                             "chooses the others",
-                             files, format, chosen->name);
+        format.empty()
+            ? files + " with no trace"
+            : fmt::format(
+                  "{0} in the format {1}, and read those in {2}. {3} {1} chooses the others", files,
+                  format, chosen->name, flag::format);
     if (matters) {
       remarks.warnings.push_back(remark);
     } else {
@@ -234,8 +235,8 @@ SourcedTrace read_sourced_trace(std::span<const std::string> paths, std::string_
   const traces::Format* chosen = choose_format(candidates, wanted, warnings);
   if (chosen == nullptr && wanted == nullptr) throw no_trace_in(paths.front());
   if (chosen == nullptr) {
-    throw InputError("{}: holds no file in the format {}. Leave out --format", paths.front(),
-                     wanted->name);
+    throw InputError("{}: holds no file in the format {}. Leave out {}", paths.front(),
+                     wanted->name, flag::format);
   }
   traces::Remarks remarks;
   std::vector<traces::RecordedFile> files = read_candidates(candidates, chosen, progress);

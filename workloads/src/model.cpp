@@ -11,8 +11,8 @@ ModelShape ModelShape::completed() const {
   constexpr int most_layers = 10'000;
   if (layers < 1 || hidden < 1 || heads < 1) {
     throw InputError(
-        "the model needs layers, a hidden size and heads. Give --model config.json, or --layers, "
-        "--hidden and --heads");
+        "the model needs layers, a hidden size and heads. Give {} config.json, or {}, {} and {}",
+        flag::model, flag::layers, flag::hidden, flag::heads);
   }
   if (layers > most_layers)
     throw InputError("{} layers are past the limit of {}", layers, most_layers);
@@ -30,8 +30,8 @@ ModelShape ModelShape::completed() const {
   if (expert_feed_forward == 0) whole.expert_feed_forward = whole.feed_forward;
   if (experts_per_token == 0) whole.experts_per_token = std::min(experts, 2);
   if (whole.experts_per_token > experts) {
-    throw InputError("a token cannot visit {} of {}. Raise --experts", experts_per_token,
-                     counted(experts, "expert"));
+    throw InputError("a token cannot visit {} of {}. Raise {}", experts_per_token,
+                     counted(experts, "expert"), flag::experts);
   }
   return whole;
 }

@@ -7,8 +7,6 @@
 #include <cstring>
 #include <iostream>
 
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "capture/environment.hpp"
@@ -49,21 +47,15 @@ class SignalRelay {
   std::array<struct sigaction, relayed.size()> before_{};
 };
 
-std::vector<char*> null_terminated(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  return pointers;
-}
-
-capture::Variables prepare_capture(const CaptureRequest& request, Warnings& warnings) {
+Variables prepare_capture(const CaptureRequest& request, Warnings& warnings) {
   if (request.command.empty()) {
     throw InputError("give the command after --, as in `capture -o trace -- mpirun -n 4 ./solver`");
   }
   if (request.limit < 4 * KiB || request.limit >= 4 * GiB) {
-    throw InputError("--limit is {}. Give 4 KiB or more, and less than the 4 GiB that can be read",
-                     format_size(request.limit));
+    throw InputError("{} is {}. Give 4 KiB or more, and less than the 4 GiB that can be read",
+                     flag::limit, format_size(request.limit));
   }
-  capture::Variables variables = capture::plugin_variables(request, warnings);
+  Variables variables = capture::plugin_variables(request, warnings);
   variables[capture::folder_variable] = capture::prepare_folder(request);
   return variables;
 }
@@ -76,31 +68,19 @@ InputError cannot_run(const std::string& program, int error) {
 }  // namespace
 
 Capture run_captured(const CaptureRequest& request, Warnings& warnings) {
-  capture::Variables variables = prepare_capture(request, warnings);
+  Variables variables = prepare_capture(request, warnings);
   std::vector<std::string> command = request.command;
   variables.merge(capture::forwarding_of(variables, command));
-  std::vector<std::string> environment = capture::environment_with(variables);
-  int status = 0;
+  std::optional<int> status;
   {
     const SignalRelay relay;
-    pid_t job = 0;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (request.output_goes_to_errors) {
-      posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    }
-    const int error =
-        posix_spawnp(&job, command.front().c_str(), &actions, nullptr,
-                     null_terminated(command).data(), null_terminated(environment).data());
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) throw cannot_run(command.front(), error);
-    captured_job = job;
-    while (waitpid(job, &status, 0) < 0 && errno == EINTR) {
-    }
+    Child job(command, {variables, /*last_signal=*/0, /*has_input=*/true,
+                        request.output_goes_to_errors ? STDERR_FILENO : STDOUT_FILENO});
+    captured_job = job.id();
+    while (!status) status = job.wait(std::chrono::hours(1));
+    if (job.start_error() != 0) throw cannot_run(command.front(), job.start_error());
   }
-  constexpr int after_a_signal = 128;
-  return {WIFSIGNALED(status) ? after_a_signal + WTERMSIG(status) : WEXITSTATUS(status),
-          capture::survey_folder(variables[capture::folder_variable], warnings)};
+  return {*status, capture::survey_folder(variables[capture::folder_variable], warnings)};
 }
 
 bool is_launched_rank() {
@@ -111,14 +91,11 @@ bool is_launched_rank() {
 
 void become_captured(const CaptureRequest& request) {
   Warnings warnings;
-  capture::Variables variables = prepare_capture(request, warnings);
+  Variables variables = prepare_capture(request, warnings);
   std::vector<std::string> command = request.command;
   variables.merge(capture::forwarding_of(variables, command));
-  std::vector<std::string> environment = capture::environment_with(variables);
   for (const std::string& warning : warnings) std::cerr << "warning: " + printable(warning) + "\n";
-  execvpe(command.front().c_str(), null_terminated(command).data(),
-          null_terminated(environment).data());
-  throw cannot_run(command.front(), errno);
+  throw cannot_run(command.front(), become(command, variables));
 }
 
 }  // namespace collsim

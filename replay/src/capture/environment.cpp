@@ -47,8 +47,8 @@ void add_mpi_plugin(const std::string& path, Variables& variables) {
   if (!can_preload(path)) {
     throw InputError(
         "{}: the loader cannot preload a path with a space or colon. Install collsim elsewhere, or "
-        "add --library nccl",
-        path);
+        "add {} nccl",
+        path, flag::library);
   }
   preload(path, variables);
 }
@@ -87,7 +87,8 @@ Variables plugin_variables(const CaptureRequest& request, Warnings& warnings) {
                        std::array{all_plugins[0].library, all_plugins[1].library});
   }
   if (request.times_graphs && wanted == "mpi") {
-    throw InputError("--time-graphs is for NCCL's calls. Drop it, or --library mpi");
+    throw InputError("{} is for NCCL's calls. Drop it, or {} mpi", flag::time_graphs,
+                     flag::library);
   }
   Variables variables;
   std::vector<std::string> missing;
@@ -133,18 +134,6 @@ Variables forwarding_of(const Variables& variables, std::vector<std::string>& co
     added["OMPI_MCA_mca_base_env_list_internal"] = extended("", ";");
   }
   return added;
-}
-
-std::vector<std::string> environment_with(const Variables& variables) {
-  std::vector<std::string> all;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view assignment = *entry;
-    if (!variables.contains(std::string(assignment.substr(0, assignment.find('='))))) {
-      all.emplace_back(assignment);
-    }
-  }
-  for (const auto& [name, value] : variables) all.push_back(fmt::format("{}={}", name, value));
-  return all;
 }
 
 }  // namespace collsim::capture

@@ -70,8 +70,8 @@ std::filesystem::path prepare_folder(const CaptureRequest& request) {
   fs::path folder = fs::absolute(request.folder);
   const std::vector<fs::path> earlier = logs_in(folder);
   if (!earlier.empty() && !request.overwrites) {
-    throw InputError("{} holds an earlier capture. Give -o another folder, or add --overwrite",
-                     request.folder);
+    throw InputError("{} holds an earlier capture. Give -o another folder, or add {}",
+                     request.folder, flag::overwrite);
   }
   for (const fs::path& log : earlier) fs::remove(log);
   // Every rank writes the same bytes to the same place, so none needs to know of the others.

@@ -3,8 +3,8 @@
 #include <deque>
 #include <thread>
 
+#include "collsim/core/process.hpp"
 #include "collsim/replay/protocol/channel.hpp"
-#include "control/child.hpp"
 #include "control/verdict.hpp"
 #include "protocol/signals.hpp"
 

@@ -15,9 +15,12 @@
 namespace collsim::replay {
 namespace {
 
-constexpr std::string_view remedy_without_folder =
-    "give --rendezvous HOST:PORT, and every rank the same COLLSIM_SECRET: export "
-    "COLLSIM_SECRET=$(openssl rand -hex 32)";
+std::string remedy_without_folder() {
+  return fmt::format(
+      "give {} HOST:PORT, and every rank the same COLLSIM_SECRET: export COLLSIM_SECRET=$(openssl "
+      "rand -hex 32)",
+      flag::rendezvous);
+}
 
 /// Whether the ranks have nothing but a file or the user to tell them of rank 0.
 bool are_ranks_unlinked(const JobOptions& options) {
@@ -89,7 +92,8 @@ void check_secret(const JobOptions& options) {
   }
   if (is_on_a_command_line(*secret)) throw exposed();
   if (Address::parse(options.rendezvous).port == 0) {
-    throw InputError("the ranks cannot learn which port 0 became. Give --rendezvous a free one");
+    throw InputError("the ranks cannot learn which port 0 became. Give {} a free one",
+                     flag::rendezvous);
   }
 }
 
@@ -142,7 +146,7 @@ std::vector<std::string> publish_invitation(const JobOptions& options,
     throw InputError(
         "neither the result's folder nor the home folder can keep the job's secret from other "
         "users. Write the result elsewhere, or {}",
-        remedy_without_folder);
+        remedy_without_folder());
   }
   return written;
 }
@@ -154,7 +158,7 @@ std::string advice_on_joining(const JobOptions& options, const Invitation& invit
   if (!are_ranks_unlinked(options)) return advice;
   return fmt::format(
       "{}. If they share neither the result's folder nor the home folder with it, {}", advice,
-      remedy_without_folder);
+      remedy_without_folder());
 }
 
 }  // namespace collsim::replay

@@ -67,23 +67,26 @@ void check_job_options(const JobOptions& options) {
   }
   if (options.launch && options.launch != Launch::process && options.launch != Launch::serial) {
     throw InputError(
-        "a replay has a process for each GPU, or one thread for all. Give --launch "
-        "process, serial or graph");
+        "a replay has a process for each GPU, or one thread for all. Give {} process, serial or "
+        "graph",
+        flag::launch);
   }
   if (!options.rendezvous.empty()) Address::parse(options.rendezvous);
   check_secret(options);
   const auto place = own_place(options);
   if (options.backend == BackendKind::mpi) {
     if (options.uses_graphs || options.shares_gpus || options.launch == Launch::serial) {
-      throw InputError("MPI runs on host memory. Drop --graphs, --share-gpus and --launch");
+      throw InputError("MPI runs on host memory. Drop {}, {} and {}", flag::graphs,
+                       flag::share_gpus, flag::launch);
     }
     if (place && place->launcher == "torchrun") {
-      throw InputError("torchrun cannot start MPI. Use mpirun or srun, or --backend nccl");
+      throw InputError("torchrun cannot start MPI. Use mpirun or srun, or {} nccl", flag::backend);
     }
   } else if (options.shares_gpus && is_serial(options)) {
-    throw InputError("only processes can share a GPU. Give --ranks, and no --launch serial");
+    throw InputError("only processes can share a GPU. Give {}, and no {} serial", flag::ranks,
+                     flag::launch);
   } else if (!place && options.launcher.empty() && !is_serial(options) && options.ranks == 0) {
-    throw InputError("a process for each GPU needs their number. Give --ranks");
+    throw InputError("a process for each GPU needs their number. Give {}", flag::ranks);
   } else if (!place && options.launcher.empty() && options.ranks > most_gpus_in_a_machine) {
     throw InputError(
         "{} ranks are past the limit of {} for one machine. Start them with a launcher",
@@ -129,7 +132,7 @@ std::deque<Child> start_workers(const JobOptions& options, const Invitation& inv
   }
   if (!launcher.empty()) {
     words.insert(words.begin(), {"/bin/sh", "-c", "exec " + launcher + R"( "$@")", "collsim"});
-    children.emplace_back(words, secret, SIGTERM);
+    children.emplace_back(words, ProcessOptions{secret, SIGTERM});
     return children;
   }
   words.push_back(fmt::format("{}={}", supervisor_variable, getpid()));
@@ -140,7 +143,7 @@ std::deque<Child> start_workers(const JobOptions& options, const Invitation& inv
       own.insert(own.end(), {fmt::format("RANK={}", process), fmt::format("LOCAL_RANK={}", process),
                              fmt::format("WORLD_SIZE={}", processes)});
     }
-    children.emplace_back(own, secret, SIGKILL);
+    children.emplace_back(own, ProcessOptions{secret});
   }
   return children;
 }

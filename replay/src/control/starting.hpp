@@ -2,10 +2,10 @@
 
 #include <deque>
 
+#include "collsim/core/process.hpp"
 #include "collsim/replay/options.hpp"
 #include "collsim/replay/protocol/invitation.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
-#include "control/child.hpp"
 
 namespace collsim::replay {
 

@@ -15,8 +15,9 @@ std::string why_no_gpu(cudaError_t code) {
         driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
   }
   return fmt::format(
-      "{}. Check nvidia-smi, or use --backend mpi",
-      code == cudaErrorInsufficientDriver ? "there is no NVIDIA driver" : cudaGetErrorString(code));
+      "{}. Check nvidia-smi, or use {} mpi",
+      code == cudaErrorInsufficientDriver ? "there is no NVIDIA driver" : cudaGetErrorString(code),
+      flag::backend);
 }
 
 }  // namespace collsim::replay

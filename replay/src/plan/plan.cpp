@@ -133,7 +133,8 @@ void check_plan_fits(const Plan& plan, int ranks, bool is_one_thread) {
   if (plan.has_split_calls && is_one_thread) {
     throw InputError(
         "a group of sends and receives in this trace waits for a later call of one of its peers, "
-        "so one thread cannot issue both. Give --launch process");
+        "so one thread cannot issue both. Give {} process",
+        flag::launch);
   }
 }
 

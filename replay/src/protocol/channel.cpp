@@ -280,8 +280,8 @@ int Network::listen(const Address& address) {
     acceptor.listen();
     return acceptor.local_endpoint().port();
   } catch (const boost::system::system_error& failure) {
-    throw RuntimeFailure(fmt::format("cannot listen at {} ({}). Give --rendezvous another",
-                                     address.text(), failure.code().message()));
+    throw RuntimeFailure(fmt::format("cannot listen at {} ({}). Give {} another", address.text(),
+                                     failure.code().message(), flag::rendezvous));
   }
 }
 

@@ -27,8 +27,8 @@ std::string explain_refusal(const Meeting& meeting) {
   return fmt::format(
       "rank {0} has not got the job's secret, by a shared folder or by its environment. Write the "
       "result to a folder that all ranks share. Or have the launcher pass {1} on to every rank: "
-      "--launcher sets it, and under a launcher you do, with export {1}=$(openssl rand -hex 32)",
-      meeting.process, secret_variable);
+      "{2} sets it, and under a launcher you do, with export {1}=$(openssl rand -hex 32)",
+      meeting.process, secret_variable, flag::launcher);
 }
 
 }  // namespace

@@ -145,10 +145,11 @@ Meeting take_arguments(std::span<char* const> arguments) {
 
 /// Until the lifeline stands, only an alarm can end a wait for other ranks.
 void give_up_after(int seconds) {
+  static const std::string message = fmt::format(
+      "error: this rank did not reach rank 0 in time. If the ranks share no folder, give {} "
+      "HOST:PORT and export COLLSIM_SECRET, or use {}\n",
+      flag::rendezvous, flag::launcher);
   std::signal(SIGALRM, [](int /*number*/) {
-    constexpr std::string_view message =
-        "error: this rank did not reach rank 0 in time. If the ranks share no folder, give "
-        "--rendezvous HOST:PORT and export COLLSIM_SECRET, or use --launcher\n";
     std::ignore = write(STDERR_FILENO, message.data(), message.size());
     _exit(failure_status);
   });

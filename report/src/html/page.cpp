@@ -65,8 +65,9 @@ std::string script_data(const Report& report, const PageContext& context) {
 void check_pages_are_built() {
   if (!page_assets.library.empty()) return;
   throw InputError(
-      "--html needs Chart.js, and this collsim was built without it. Install libjs-chart.js, or "
-      "give CMake -DCOLLSIM_CHART_JS=PATH/chart.min.js, and build again");
+      "{} needs Chart.js, and this collsim was built without it. Install libjs-chart.js, or give "
+      "CMake -DCOLLSIM_CHART_JS=PATH/chart.min.js, and build again",
+      flag::html);
 }
 
 std::string to_html(const Report& report, const PageContext& context) {

@@ -137,7 +137,7 @@ class SweepRows {
       }
     }
     std::string text = table.rows.empty() ? "" : to_text(table);
-    if (left_out > 0) text += fmt::format("  and {} more, which --csv lists\n", left_out);
+    if (left_out > 0) text += fmt::format("  and {} more, which {} lists\n", left_out, flag::csv);
     for (const auto& [reason, names] : failed) {
       text +=
           wrap(fmt::format("{}{} cannot run: {}", names.front(),

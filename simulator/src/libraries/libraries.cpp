@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "collsim/topology/catalogue.hpp"
 #include "libraries/hccl/hccl_planner.hpp"
 #include "libraries/mpi/mpi_planner.hpp"
 #include "libraries/msccl/msccl_planner.hpp"
@@ -14,7 +15,8 @@ namespace {
 void check_has_gpus(const Communicator& communicator, std::string_view library) {
   for (const Communicator::Layout& layout : communicator.layouts()) {
     if (layout.graph->devices()[layout.gpus.front()].model != core_model) continue;
-    throw InputError("{} needs GPUs, and these ranks run on CPUs. Give --library mpi", library);
+    throw InputError("{} needs GPUs, and these ranks run on CPUs. Give {} mpi", library,
+                     flag::library);
   }
 }
 
@@ -47,10 +49,10 @@ std::unique_ptr<Planner> make_planner(const Communicator& communicator,
 
 std::string usual_library(const Topology& topology) {
   const NodeType& type = topology.node_types.front();
-  const std::string& model = type.devices[type.devices_of(DeviceKind::gpu).front()].model;
-  if (model == core_model) return "mpi";
-  if (model.starts_with("gfx")) return "rccl";
-  return model.starts_with("ascend") ? "hccl" : "nccl";
+  const Device& gpu = type.devices[type.devices_of(DeviceKind::gpu).front()];
+  if (gpu.model == core_model) return "mpi";
+  if (maker_of(gpu) == Maker::amd) return "rccl";
+  return maker_of(gpu) == Maker::huawei ? "hccl" : "nccl";
 }
 
 }  // namespace collsim

@@ -8,7 +8,7 @@
 #include "collsim/core/json_reader.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/profile/profile_view.hpp"
-#include "collsim/topology/part_names.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "collsim/topology/topology.hpp"
 
 namespace collsim {

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "collsim/core/text.hpp"
-#include "collsim/topology/part_names.hpp"
+#include "collsim/topology/catalogue.hpp"
 
 namespace collsim {
 
@@ -29,9 +29,9 @@ void check_profile_suits(const Profile& profile, const Topology& topology, Warni
   if (!gpus.empty() && !gpus.contains("") &&
       std::ranges::none_of(gpus, [&](const std::string& gpu) { return present.contains(gpu); })) {
     throw InputError(
-        "this profile is for other hardware: {} has no {} GPUs. Drop --profile, or calibrate on "
-        "this system",
-        quote(topology.name), fmt::join(gpus, " or "));
+        "this profile is for other hardware: {} has no {} GPUs. Drop {}, or calibrate on this "
+        "system",
+        quote(topology.name), fmt::join(gpus, " or "), flag::profile);
   }
   if (profile.is_of_one_site && !profile.fitted_on.empty() &&
       std::ranges::count(profile.fitted_on, topology.name, &FittedRun::topology) == 0) {
@@ -57,10 +57,10 @@ void warn_of_unknown_parts(const Profile& profile, const Topology& topology, War
           device.model == core_model || is_known_model(device.kind, device.model) ||
           parts_in(profile).contains(part_name(device)))
         continue;
-      warn_once(warnings,
-                fmt::format("nothing is known of the {} {}, so a typical one stands in. "
-                            "Name the nearest with --set {}.model, or calibrate",
-                            is_nic ? "NIC" : "GPU", quote(device.model), is_nic ? "nic" : "gpu"));
+      warn_once(warnings, fmt::format("nothing is known of the {} {}, so a typical one stands in. "
+                                      "Name the nearest with {} {}.model, or calibrate",
+                                      is_nic ? "NIC" : "GPU", quote(device.model), flag::set,
+                                      is_nic ? "nic" : "gpu"));
     }
   }
 }

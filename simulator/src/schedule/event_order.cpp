@@ -4,15 +4,10 @@
 
 #include <fmt/format.h>
 
+#include "collsim/core/dependencies.hpp"
 #include "collsim/core/error.hpp"
 
 namespace collsim {
-namespace {
-
-constexpr int unvisited = -1;
-constexpr int on_path = -2;
-
-}  // namespace
 
 int EventOrder::cause_count(Event event) const {
   const TransferId id = transfer_of(event);
@@ -30,38 +25,28 @@ EventOrder::Event EventOrder::cause(Event event, int index) const {
 
 EventOrder::EventOrder(const TransferList& transfers)
     : transfers_(transfers),
-      position_(read_of(transfers.size()), unvisited),
+      position_(read_of(transfers.size())),
       seen_in_search_(position_.size()) {
-  std::vector<std::pair<Event, int>> path;  // each event with the next cause to visit
-  for (Event start = 0; start < std::ssize(position_); ++start) {
-    if (position_[start] == unvisited) path.emplace_back(start, 0);
-    while (!path.empty()) {
-      const auto [event, index] = path.back();
-      position_[event] = on_path;
-      if (index == cause_count(event)) {
-        position_[event] = static_cast<int>(sequence_.size());
-        sequence_.push_back(event);
-        path.pop_back();
-        continue;
-      }
-      ++path.back().second;
-      const Event next = cause(event, index);
-      if (position_[next] == on_path) report_cycle(path, next);
-      if (position_[next] == unvisited) path.emplace_back(next, 0);
-    }
+  std::vector<std::pair<Event, Event>> waits;
+  for (Event event = 0; event < std::ssize(position_); ++event) {
+    for (int c = 0; c < cause_count(event); ++c) waits.emplace_back(event, cause(event, c));
   }
+  DependencyOrder found = order_dependencies(static_cast<int>(position_.size()), waits);
+  if (!found.cycle.empty()) report_cycle(found.cycle);
+  sequence_ = std::move(found.order);
+  for (int position = 0; const Event event : sequence_) position_[event] = position++;
 }
 
-void EventOrder::report_cycle(const std::vector<std::pair<Event, int>>& path, Event again) const {
+void EventOrder::report_cycle(const std::vector<Event>& cycle) const {
   constexpr std::size_t most_named = 12;
   std::vector<std::string> names;
-  auto step = std::ranges::find(path, again, &std::pair<Event, int>::first);
-  for (; step != path.end() && names.size() < most_named; ++step) {
-    std::string name = transfers_.name_of(transfer_of(step->first));
+  auto step = cycle.begin();
+  for (; step != cycle.end() && names.size() < most_named; ++step) {
+    std::string name = transfers_.name_of(transfer_of(*step));
     if (names.empty() || names.back() != name) names.push_back(std::move(name));
   }
   throw InputError("deadlock in a cycle: {}{} waits for the first. Remove one of these waits",
-                   fmt::join(names, " waits for "), step == path.end() ? ", which" : " ...");
+                   fmt::join(names, " waits for "), step == cycle.end() ? ", which" : " ...");
 }
 
 bool EventOrder::precedes(Event earlier, Event later) {

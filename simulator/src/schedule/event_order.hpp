@@ -26,7 +26,7 @@ class EventOrder {
  private:
   int cause_count(Event event) const;
   Event cause(Event event, int index) const;
-  [[noreturn]] void report_cycle(const std::vector<std::pair<Event, int>>& path, Event again) const;
+  [[noreturn]] void report_cycle(const std::vector<Event>& cycle) const;
 
   const TransferList& transfers_;
   std::vector<Event> sequence_;

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "collsim/core/flags.hpp"
+
 namespace collsim {
 
 /// A limit on one kind of work, with what each piece of it costs in one simulation.
@@ -10,7 +12,8 @@ struct WorkLimit {
   double most;
   double seconds_each;
   double bytes_each;
-  std::string_view alternative;
+  std::string_view alternative;  ///< with {} in place of its flag
+  std::string_view flag;
 
   /// Refuses more than the most, with the estimated cost and the alternative.
   void check(double count) const;
@@ -22,7 +25,11 @@ extern const WorkLimit transfer_limit;
 inline constexpr WorkLimit message_limit{
     "messages", 3e8, 0.15e-6, 0,
     "Use fewer ranks, or an algorithm whose rounds do not grow with them"};
-inline constexpr WorkLimit stage_limit{"stages of pipelines that all differ", 3e7, 2.5e-6, 330,
-                                       "Use fewer ranks or channels, or --algorithm ring"};
+inline constexpr WorkLimit stage_limit{"stages of pipelines that all differ",
+                                       3e7,
+                                       2.5e-6,
+                                       330,
+                                       "Use fewer ranks or channels, or {} ring",
+                                       flag::algorithm};
 
 }  // namespace collsim

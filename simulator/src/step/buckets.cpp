@@ -180,8 +180,8 @@ class Rebucketer {
 
   void add(Operation bucket, int place, const std::vector<int>& absorbed) {
     if (++count_ > most_buckets) {
-      throw InputError("that makes more than {} buckets on a rank. Raise --bucket-size",
-                       most_buckets);
+      throw InputError("that makes more than {} buckets on a rank. Raise {}", most_buckets,
+                       flag::bucket_size);
     }
     std::vector<Operation>& here = new_buckets_[place];
     for (const int old : absorbed) {

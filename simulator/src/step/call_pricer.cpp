@@ -4,8 +4,8 @@
 #include <unordered_map>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "collsim/topology/network/network.hpp"
-#include "collsim/topology/part_names.hpp"
 #include "libraries/nccl/nccl_planner.hpp"
 
 namespace collsim::workload {

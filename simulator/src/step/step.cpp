@@ -41,8 +41,8 @@ Step simulate_step(const Trace& trace, const System& system, const Profile& prof
                    const StepOptions& options, Warnings& warnings) {
   if (options.measured_transit && options.what_if.changes_calls()) {
     throw InputError(
-        "measured transit holds only for the calls as they were made. Drop --measured-transit, or "
-        "--data-parallel and --bucket-size");
+        "measured transit holds only for the calls as they were made. Drop {}, or {} and {}",
+        flag::measured_transit, flag::data_parallel, flag::bucket_size);
   }
   validate_trace(trace);
   if (std::ranges::all_of(trace.programs, [](const Program& one) { return one.ranks.empty(); }))
@@ -51,8 +51,9 @@ Step simulate_step(const Trace& trace, const System& system, const Profile& prof
   const std::shared_ptr<const Epochs> epochs = build_system(system, warnings);
   const BuiltSystem& first = epochs->front();
   if (ranks > std::ssize(first.job.gpus)) {
-    throw InputError("the trace has {}, and the system only {}. Raise --nodes or --gpus-per-node",
-                     counted(ranks, "rank"), counted(std::ssize(first.job.gpus), "GPU"));
+    throw InputError("the trace has {}, and the system only {}. Raise {} or {}",
+                     counted(ranks, "rank"), counted(std::ssize(first.job.gpus), "GPU"),
+                     flag::nodes, flag::gpus_per_node);
   }
   ProfileView view(profile);
   workload::PricedStep priced{*epochs};

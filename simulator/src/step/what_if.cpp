@@ -60,8 +60,9 @@ std::vector<bool> data_groups_of(const Trace& trace, const WhatIf& what_if) {
     return chosen;
   }
   throw InputError(
-      "no group of the trace is plainly data-parallel. Name one with --data-group, or give a trace "
-      "with two data-parallel ranks or more");
+      "no group of the trace is plainly data-parallel. Name one with {}, or give a trace with two "
+      "data-parallel ranks or more",
+      flag::data_group);
 }
 
 void say_what_is_data_parallel(const Trace& trace, const std::vector<bool>& is_data,
@@ -70,9 +71,10 @@ void say_what_is_data_parallel(const Trace& trace, const std::vector<bool>& is_d
     const Group& group = trace.groups[g];
     if (!is_data[g]) continue;
     if (!what_if.data_groups.empty() || has_data_parallel_name(group)) continue;
-    warn_once(warnings, fmt::format("group {} holds every rank, and is taken to be data-parallel. "
-                                    "--data-group names another",
-                                    quote(group.name)));
+    warn_once(
+        warnings,
+        fmt::format("group {} holds every rank, and is taken to be data-parallel. {} names another",
+                    quote(group.name), flag::data_group));
   }
 }
 
@@ -84,7 +86,8 @@ void check_experts_have_replicas(const Trace& trace, const std::vector<bool>& is
   if (std::ranges::none_of(trace.groups, has_expert_name)) return;
   throw InputError(
       "the trace's experts have no replicas, so it does not show how copies of them would reduce "
-      "their gradients. Drop --data-parallel, and generate the larger step");
+      "their gradients. Drop {}, and generate the larger step",
+      flag::data_parallel);
 }
 
 int copies_for(const Trace& trace, const std::vector<bool>& is_data, int wanted) {
@@ -93,13 +96,12 @@ int copies_for(const Trace& trace, const std::vector<bool>& is_data, int wanted)
     if (is_data[g]) present = std::max(present, widest_of(trace.groups[g]));
   }
   if (wanted % present != 0) {
-    throw InputError(
-        "the trace has {0}, and grows by whole copies. Give --data-parallel a multiple of {1}",
-        counted(present, "data-parallel rank"), present);
+    throw InputError("the trace has {0}, and grows by whole copies. Give {2} a multiple of {1}",
+                     counted(present, "data-parallel rank"), present, flag::data_parallel);
   }
   if (std::int64_t{trace.ranks} * (wanted / present) > most_trace_ranks) {
-    throw InputError("that makes more than the limit of {} ranks. Lower --data-parallel",
-                     most_trace_ranks);
+    throw InputError("that makes more than the limit of {} ranks. Lower {}", most_trace_ranks,
+                     flag::data_parallel);
   }
   return wanted / present;
 }
@@ -195,9 +197,11 @@ Trace changed_by(Trace trace, const WhatIf& what_if, Warnings& warnings) {
     std::vector<bool> is_data = workload::data_groups_of(trace, what_if);
     workload::say_what_is_data_parallel(trace, is_data, what_if, warnings);
     if (what_if.bucket_size > 0 && !workload::rebucket(trace, is_data, what_if.bucket_size)) {
-      warn_once(warnings,
-                "--bucket-size changes nothing: no data-parallel group reduces gradients. "
-                "--data-group names another");
+      warn_once(
+          warnings,
+          fmt::format(
+              "{} changes nothing: no data-parallel group reduces gradients. {} names another",
+              flag::bucket_size, flag::data_group));
     }
     if (what_if.data_parallel > 0) {
       const int copies = workload::copies_for(trace, is_data, what_if.data_parallel);

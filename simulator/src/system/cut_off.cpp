@@ -77,8 +77,9 @@ void check_connected(const JobGpus& job, const Cluster& cluster) {
   if (ranks.empty()) return;
   throw InputError(
       "the cluster is split: {} on {} {} cut off from the rest. Fail less, or leave those hosts "
-      "out with --placement",
-      listed("rank", ranks), listed("node", nodes), ranks.size() > 1 ? "are" : "is");
+      "out with {}",
+      listed("rank", ranks), listed("node", nodes), ranks.size() > 1 ? "are" : "is",
+      flag::placement);
 }
 
 }  // namespace collsim

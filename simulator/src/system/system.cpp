@@ -11,8 +11,9 @@ void check_gpus_per_node(const System& system) {
   int most = 0;
   for (const NodeType& type : system.topology.node_types) most = std::max(most, type.gpu_count());
   if (system.gpus_per_node <= most) return;
-  throw InputError("a node of {} has {}, not {}. Lower --gpus-per-node, or choose another topology",
-                   quote(system.topology.name), counted(most, "GPU"), system.gpus_per_node);
+  throw InputError("a node of {} has {}, not {}. Lower {}, or choose another topology",
+                   quote(system.topology.name), counted(most, "GPU"), system.gpus_per_node,
+                   flag::gpus_per_node);
 }
 
 LibraryOptions library_of(const System& system) {
@@ -23,7 +24,7 @@ LibraryOptions library_of(const System& system) {
   }
   if (options.library.empty()) options.library = usual_library(system.topology);
   if (folded(options.name()) == "mpi" && system.launch != Launch::process)
-    throw InputError("MPI runs a process for each rank, and no CUDA graph. Drop --launch");
+    throw InputError("MPI runs a process for each rank, and no CUDA graph. Drop {}", flag::launch);
   return options;
 }
 

@@ -4,8 +4,8 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/topology/topology_json.hpp"
-#include "fabric_json.hpp"
-#include "nccl_xml.hpp"
+#include "files/fabric_json.hpp"
+#include "files/nccl_xml.hpp"
 
 namespace collsim::importers {
 namespace {

@@ -215,10 +215,10 @@ class InfinibandImporter {
         fmt::format("nic.bandwidth={:g}Gb/s", usual.GBps() * 8));
     const auto is_slow = [&](const Adapter& one) { return one.rate > Rate{} && one.rate < usual; };
     if (const auto slow = std::ranges::find_if(adapters_, is_slow); slow != adapters_.end()) {
-      assumptions_.say(fmt::format(
-          "ignoring the lower rate of {}, such as {} at {:g} Gb/s. Simulate it with --degrade",
-          counted(std::ranges::count_if(adapters_, is_slow), "adapter"), quote(slow->description),
-          slow->rate.GBps() * 8));
+      assumptions_.say(
+          fmt::format("ignoring the lower rate of {}, such as {} at {:g} Gb/s. Simulate it with {}",
+                      counted(std::ranges::count_if(adapters_, is_slow), "adapter"),
+                      quote(slow->description), slow->rate.GBps() * 8, flag::degrade));
     }
   }
 

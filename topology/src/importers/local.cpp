@@ -9,6 +9,7 @@
 #include <set>
 #include <sstream>
 
+#include "collsim/core/process.hpp"
 #include "collsim/core/text.hpp"
 #include "importers/path_matrix.hpp"
 
@@ -55,13 +56,9 @@ std::vector<fs::path> pci_chain(const fs::path& device) {
 
 std::string run_nvidia_smi(std::string_view arguments) {
   // A stuck driver would make it wait for ever.
-  const std::string command = fmt::format("timeout 60 nvidia-smi {} 2>/dev/null", arguments);
-  FILE* const pipe = popen(command.c_str(), "r");
-  if (pipe == nullptr) return {};
-  std::string output;
-  std::array<char, 4096> block{};
-  while (std::fgets(block.data(), block.size(), pipe) != nullptr) output += block.data();
-  return pclose(pipe) == 0 ? output : "";
+  std::vector<std::string> words{"timeout", "60", "nvidia-smi"};
+  for (const std::string_view word : split(arguments)) words.emplace_back(word);
+  return output_of(words);
 }
 
 class LocalImporter {
@@ -126,7 +123,8 @@ class LocalImporter {
                                     [](auto line) { return line.starts_with("processor"); });
     }
     if (cores == 0) {
-      throw InputError("{} lists no CPU. --local needs Linux; give --topology", sys_.string());
+      throw InputError("{} lists no CPU. {} needs Linux; give {}", sys_.string(), flag::local,
+                       flag::topology);
     }
     cpus_.push_back({node_.add_cpu(model), "0", cores});
   }
@@ -181,7 +179,7 @@ class LocalImporter {
   int add_gpu(std::string_view model, const fs::path& function) {
     const int gpu = node_.add(DeviceKind::gpu, model);
     const std::vector<fs::path> chain = pci_chain(function);
-    if (part_ != nullptr && (part_->name == "GH200" || part_->name == "GB200")) {
+    if (part_ != nullptr && part_->is_beside_its_cpu) {
       assumptions_.say("assuming 450 GB/s between a Grace CPU and its GPU");
       node_.join(gpu, cpu_near(chain), LinkKind::c2c, Rate::from_GBps(450));
     } else {
@@ -236,7 +234,8 @@ class LocalImporter {
       if (const GpuPart* part = gpu_with_id(vendor, id)) {
         part_ = part;
         add_gpu(part->model, function);
-      } else if (vendor == nvidia_vendor || vendor == amd_vendor || kind.starts_with("0x12")) {
+      } else if (maker_with_id(vendor) == Maker::nvidia || maker_with_id(vendor) == Maker::amd ||
+                 kind.starts_with("0x12")) {
         assumptions_.say(fmt::format("leaving out the unknown GPU {:04x}:{:04x}", vendor, id));
       }
     }

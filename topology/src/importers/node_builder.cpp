@@ -9,7 +9,9 @@
 namespace collsim::importers {
 namespace {
 
-constexpr std::string_view before_setting = "Override with --set ";
+std::string before_setting() {
+  return fmt::format("Override with {} ", flag::set);
+}
 
 /// Puts a NIC where the GPU's PCIe link ends, or else inside the GPU.
 void add_nic_beside(NodeType& type, int gpu, Device nic, bool is_inside) {
@@ -33,11 +35,11 @@ void Assumptions::say(std::string_view what) const {
 }
 
 void Assumptions::say(std::string_view what, std::string_view setting) const {
-  say(fmt::format("{}. {}{}", what, before_setting, setting));
+  say(fmt::format("{}. {}{}", what, before_setting(), setting));
 }
 
 void withdraw_assumptions(Warnings& warnings, std::string_view key) {
-  const std::string remedy = fmt::format("{}{}=", before_setting, lower(key));
+  const std::string remedy = fmt::format("{}{}=", before_setting(), lower(key));
   std::erase_if(warnings, [&](const std::string& warning) { return contains(warning, remedy); });
 }
 
@@ -46,7 +48,8 @@ int NodeBuilder::add(DeviceKind kind, std::string_view model) {
     throw InputError("more than the limit of {} devices", most_devices_in_a_domain);
   }
   std::string_view stem = device_kind_names().name_of(kind);
-  if (kind == DeviceKind::gpu && model.starts_with("ascend")) stem = "npu";
+  if (kind == DeviceKind::gpu && maker_of({.model = std::string(model)}) == Maker::huawei)
+    stem = "npu";
   if (kind == DeviceKind::gpu && model == core_model) stem = "core";
   type_.devices.push_back({.name = fmt::format("{}{}", stem, numbers_[kind]++),
                            .kind = kind,
@@ -117,15 +120,15 @@ void NodeBuilder::add_usual_board(const GpuPart& part) {
   const std::vector<int> gpus = type_.devices_of(DeviceKind::gpu);
   const int count = static_cast<int>(gpus.size());
   if (count < 2) return;
-  const bool is_nvidia = part.vendor == nvidia_vendor;
-  if (part.links == 0 || (!is_nvidia && count > part.links + 1)) {
+  const bool is_nvidia = part.maker == Maker::nvidia;
+  if (!part.has_usual_board || (!is_nvidia && count > part.links + 1)) {
     assumptions_.say("no links between GPUs are stated. Assuming PCIe alone");
     return;
   }
   const bool has_switch = is_nvidia && count > 4;
   assumptions_.say(fmt::format("no links between GPUs are stated. Assuming the usual {} board, {}",
                                part.name, has_switch ? "with NVSwitch" : "a full mesh"));
-  const LinkKind other_kind = part.vendor == amd_vendor ? LinkKind::xgmi : LinkKind::hccs;
+  const LinkKind other_kind = part.maker == Maker::amd ? LinkKind::xgmi : LinkKind::hccs;
   const LinkKind kind = is_nvidia ? LinkKind::nvlink : other_kind;
   for (int i = 0; i < count; ++i) {
     if (has_switch) join_gpu(gpus[i], nvswitch(), kind, part.links);
@@ -164,7 +167,7 @@ void add_usual_nics(Topology& topology, const Assumptions& assumptions) {
     std::vector<int> gpus = type.devices_of(DeviceKind::gpu);
     const std::string model = type.devices[gpus.front()].model;
     const GpuPart* part = gpu_with_model(model);
-    const bool is_ascend = model.starts_with("ascend");
+    const bool is_ascend = maker_of({.model = std::string(model)}) == Maker::huawei;
     const bool is_cpu = model == core_model;
     if (is_cpu) gpus.resize(1);
     const Rate rate = gigabits(part != nullptr ? part->nic_gigabits : 100);

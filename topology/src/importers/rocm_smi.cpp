@@ -176,7 +176,7 @@ const GpuPart& part_in(std::string_view text, const Tables& tables,
                          gpu_with_model(model) != nullptr) {
     if (named == nullptr || named->model != model) named = gpu_with_model(model);
   }
-  if (named != nullptr && named->vendor == amd_vendor) return *named;
+  if (named != nullptr && named->maker == Maker::amd) return *named;
   const int gpus = tables.gpus();
   const bool is_full_board = gpus > 4 && count_linked_pairs(tables) == gpus * (gpus - 1) / 2;
   const GpuPart& part = gpu_part(is_full_board ? "MI300X" : "MI250X");
@@ -194,7 +194,7 @@ void add_xgmi(const Tables& tables, const GpuPart& part, const Assumptions& assu
   // An MI250 shows as two GPUs, which four links join. Its boards are no full mesh.
   const bool has_modules =
       part.model == "gfx90a" && gpus == 8 && pairs > 2 * gpus / 3 && pairs < gpus * (gpus - 1) / 2;
-  if (!is_counted && pairs > 0 && part.model < "gfx94") {
+  if (!is_counted && pairs > 0 && part.link_rate < gpu_part("MI300X").link_rate) {
     assumptions.say(
         fmt::format("assuming one xGMI link to each neighbour{}. Add what `rocm-smi --shownodesbw` "
                     "prints to count them",

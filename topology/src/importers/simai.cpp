@@ -76,7 +76,7 @@ class SimaiImporter {
     gpus_ = total - nvswitches_ - others;
     switch_of_.assign(nvswitches_ + others, unlisted);
     const GpuPart* part = words.size() > 5 ? gpu_named_in(words[5]) : nullptr;
-    model_ = part != nullptr ? part->model : "sm90";
+    model_ = (part != nullptr ? *part : gpu_part("H100")).model;
     if (part == nullptr) {
       assumptions_.say("no known model is stated. Assuming H100 (sm90)", "gpu.model=MODEL");
     }

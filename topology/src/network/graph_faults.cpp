@@ -40,7 +40,8 @@ CableKey cable_named(const SwitchGraph& graph, std::string_view names) {
   }
   if (count == 0) {
     throw InputError(
-        "no cable joins two such switches. `topology export --to dot` draws those that there are");
+        "no cable joins two such switches. `topology export {} dot` draws those that there are",
+        flag::to);
   }
   if (has_index) std::get<2>(*key) = parse_count(names.substr(last + 1), "the cable", 0, count - 1);
   return *key;

@@ -3,6 +3,8 @@
 #include <limits>
 #include <ranges>
 
+#include <boost/graph/breadth_first_search.hpp>
+
 #include "network/cables.hpp"
 #include "network/graph_faults.hpp"
 
@@ -10,6 +12,19 @@ namespace collsim {
 namespace {
 
 constexpr std::uint16_t unreached = std::numeric_limits<std::uint16_t>::max();
+
+/// A search's queue, which keeps the order in which it found the switches. It runs dry once the
+/// switch `until` has its hops.
+struct FoundSwitches {
+  std::vector<std::uint16_t>& order;
+  const std::uint16_t* until;
+  std::size_t next = 0;
+
+  void push(std::size_t at) { order.push_back(static_cast<std::uint16_t>(at)); }
+  std::size_t top() const { return order[next]; }
+  void pop() { ++next; }
+  bool empty() const { return next == order.size() || *until != unreached; }
+};
 
 }  // namespace
 
@@ -39,6 +54,14 @@ GraphNetwork::GraphNetwork(SwitchGraph graph, Routing routing, std::span<const F
       arcs_[to].push_back({from, link + 1, weight, latency});
     }
   }
+  std::vector<std::pair<int, int>> live;
+  for (int at = 0; at < std::ssize(arcs_); ++at) {
+    for (const Arc& arc : arcs_[at]) {
+      if (arc.weight > 0) live.emplace_back(at, arc.to);
+    }
+  }
+  live_ = {boost::edges_are_sorted, live.begin(), live.end(), arcs_.size()};
+  // Every arc has its reverse, so a search from any switch finds its whole component.
   std::vector<int> components(arcs_.size(), -1);
   for (int at = 0; at < std::ssize(arcs_); ++at) {
     if (components[at] >= 0) continue;
@@ -62,17 +85,14 @@ int GraphNetwork::switch_at(int slot, int rail, int rails) const {
 
 /// Stops once it has found `until`: most routes are between near neighbours.
 GraphNetwork::Search GraphNetwork::search(int to, int until) const {
-  Search found{std::vector(arcs_.size(), unreached), {static_cast<std::uint16_t>(to)}};
+  Search found{std::vector(arcs_.size(), unreached)};
   found.hops[to] = 0;
-  for (std::size_t next = 0;
-       next < found.order.size() && (until < 0 || found.hops[until] == unreached); ++next) {
-    const int at = found.order[next];
-    for (const Arc& arc : arcs_[at]) {
-      if (arc.weight == 0 || found.hops[arc.to] != unreached) continue;
-      found.hops[arc.to] = found.hops[at] + 1;
-      found.order.push_back(arc.to);
-    }
-  }
+  FoundSwitches queue{found.order, until < 0 ? &unreached : &found.hops[until]};
+  const boost::two_bit_color_map<> colours(arcs_.size());
+  boost::breadth_first_visit(
+      live_, to, queue,
+      boost::make_bfs_visitor(boost::record_distances(found.hops.data(), boost::on_tree_edge())),
+      colours);
   return found;
 }
 

@@ -3,6 +3,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include <boost/graph/compressed_sparse_row_graph.hpp>
+
 #include "collsim/topology/network/network.hpp"
 
 namespace collsim {
@@ -45,8 +47,9 @@ class GraphNetwork : public Network {
 
   SwitchGraph graph_;
   Routing routing_;
-  std::vector<std::vector<Arc>> arcs_;  ///< out of each switch
-  std::vector<Source> sources_;         ///< of each pair of links
+  std::vector<std::vector<Arc>> arcs_;         ///< out of each switch
+  boost::compressed_sparse_row_graph<> live_;  ///< those that have not failed
+  std::vector<Source> sources_;                ///< of each pair of links
 
   mutable std::mutex mutex_;
   mutable std::unordered_map<int, std::shared_ptr<const Search>> searches_;

@@ -15,8 +15,9 @@ namespace {
 /// The slots of the listed hosts. A fabric that follows a rule numbers them.
 std::vector<int> listed_slots(const Topology& topology, const std::vector<std::string>& hosts) {
   if (std::ssize(hosts) < topology.node_count()) {
-    throw InputError("the placement lists {} for {}. List more, or lower --nodes",
-                     counted(std::ssize(hosts), "host"), counted(topology.node_count(), "node"));
+    throw InputError("the placement lists {} for {}. List more, or lower {}",
+                     counted(std::ssize(hosts), "host"), counted(topology.node_count(), "node"),
+                     flag::nodes);
   }
   const bool has_names = topology.fabric.kind == FabricKind::graph;
   std::map<std::string, int> slot_named;
@@ -32,8 +33,8 @@ std::vector<int> listed_slots(const Topology& topology, const std::vector<std::s
     if (!has_names && !to_integer(host)) {
       throw InputError(
           "{} is no placement: this fabric's hosts have no names. Give packed, spread, random, "
-          "numbers from 0, or a --fabric with the names",
-          quote(host));
+          "numbers from 0, or a {} with the names",
+          quote(host), flag::fabric);
     }
     slots.push_back(has_names ? found->second : parse_count(host, "a host", 0, most_gpus - 1));
   }

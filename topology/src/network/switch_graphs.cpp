@@ -131,18 +131,18 @@ std::vector<int> torus_dimensions(const Fabric& fabric, int slots) {
 
 int slots_in(const Fabric& fabric, int nodes) {
   std::int64_t slots = fabric.nodes > 0 ? fabric.nodes : nodes;
-  std::string_view remedy = "raise fabric.nodes";
+  std::string remedy = "raise fabric.nodes";
   if (fabric.kind == FabricKind::graph) {
     slots = std::ssize(fabric.graph.hosts);
-    remedy = "give a larger --fabric";
+    remedy = fmt::format("give a larger {}", flag::fabric);
   } else if (fabric.kind == FabricKind::torus && !fabric.dimensions.empty()) {
     slots = 1;
     for (const int side : fabric.dimensions) check_switch_count(slots *= side);
     remedy = "raise fabric.dimensions";
   }
   if (slots >= nodes) return static_cast<int>(slots);
-  throw InputError("the fabric has room for {}, not {}. Lower --nodes, or {}",
-                   counted(slots, "node"), nodes, remedy);
+  throw InputError("the fabric has room for {}, not {}. Lower {}, or {}", counted(slots, "node"),
+                   nodes, flag::nodes, remedy);
 }
 
 }  // namespace collsim

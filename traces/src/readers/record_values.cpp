@@ -73,10 +73,4 @@ int rank_ending(const std::string& path) {
   return RE2::PartialMatch(path, ending, &rank) ? rank : -1;
 }
 
-std::string_view text_of(const TraceFile& file) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  const std::string_view text = file.bytes;
-  return text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
-}
-
 }  // namespace collsim::traces

@@ -29,7 +29,8 @@ Seconds read_time(const JsonValue& value, Seconds unit);
 /// The number at the end of a file's name, before any extensions: `job.3.et.gz`, `dump_3`.
 int rank_ending(const std::string& path);
 
-/// The file as text, without a byte order mark.
-std::string_view text_of(const TraceFile& file);
+inline std::string_view text_of(const TraceFile& file) {
+  return file.bytes;
+}
 
 }  // namespace collsim::traces

@@ -31,7 +31,9 @@ Recording read(TraceFile& file) {
       value.fail(fmt::format("this collsim reads up to version {}. Upgrade it", newest_version));
     }
   });
-  if (trace.empty()) root.fail("this replay holds no trace. Give the result of `replay --trace`");
+  if (trace.empty())
+    root.fail(
+        fmt::format("this replay holds no trace. Give the result of `replay {}`", flag::trace));
   // The rest becomes blanks, so that lines keep their numbers.
   const auto first = file.bytes.begin() + (trace.data() - file.bytes.data());
   const auto is_text = [](char c) { return c != '\n'; };

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
+#include "collsim/core/files.hpp"
 #include "collsim/core/text.hpp"
 
 namespace collsim::traces {
@@ -63,7 +64,7 @@ std::string read_until(const std::string& path, Bytes enough, TraceFile& file) {
           file.path, most_expansion);
     }
   }
-  if (file.bytes.starts_with("\xEF\xBB\xBF")) file.bytes.erase(0, 3);
+  drop_byte_order_mark(file.bytes);
   file.bytes.reserve(file.bytes.size() + room_behind_bytes);
   int fault = Z_OK;
   gzerror(in.get(), &fault);

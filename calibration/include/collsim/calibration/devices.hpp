@@ -14,9 +14,11 @@ struct DeviceMismatch {
   bool may_have_right_links = false;
 };
 
-inline constexpr std::string_view mismatch_remedy =
-    "Give the machine's own --topology, or correct this one with --set gpu.model=NAME and its "
-    "links";
+inline std::string mismatch_remedy() {
+  return fmt::format(
+      "Give the machine's own {}, or correct this one with {} gpu.model=NAME and its links",
+      flag::topology, flag::set);
+}
 
 /// Nothing if the run names no device that is known. The topology's product is the one that the
 /// user named, or else the one in its description or name; without one, only the architectures are

@@ -11,6 +11,7 @@ struct EmbeddedFile {
   std::string_view text;
 };
 
+std::span<const EmbeddedFile> embedded_catalogue();
 std::span<const EmbeddedFile> embedded_presets();
 std::span<const EmbeddedFile> embedded_profiles();
 

@@ -8,6 +8,8 @@
 
 #include <fmt/core.h>
 
+#include "collsim/core/flags.hpp"
+
 namespace collsim {
 
 /// Bad usage or input. The message says what to do about it.

@@ -24,4 +24,6 @@ void check_can_be_written(const std::string& path);
 /// Replaces the file in one step: a failure leaves what was there.
 void write_file(const std::string& path, std::string_view text);
 
+void drop_byte_order_mark(std::string& text);
+
 }  // namespace collsim

@@ -7,9 +7,7 @@ namespace collsim {
 
 inline constexpr int most_threads = 1024;
 
-/// Sets the threads that the process uses. 0 leaves it to COLLSIM_THREADS, or else one for each
-/// core.
-void set_thread_count(int threads);
+/// COLLSIM_THREADS, or else one for each core.
 int thread_count();
 
 /// Runs `work` for each index below `count`, on all threads. If some fail, the lowest one's error

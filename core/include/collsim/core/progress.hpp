@@ -1,7 +1,8 @@
 #pragma once
 
-// Progress of long runs, and stopping them. Both belong to the process, so no code between the
-// program and the work has to pass them on:
+// Progress of long runs, and stopping them. A display belongs to the thread that made it, and to
+// the loops that it starts. A stop comes from a signal, and so belongs to the process. No code
+// between the program and the work has to pass either on:
 //
 //   Progress progress("Sweeping", points.size());
 //   parallel_for(points.size(), [&](std::size_t i) { simulate(points[i]); progress.advance(); });
@@ -11,6 +12,7 @@
 #include <cstdint>
 #include <exception>
 #include <iosfwd>
+#include <mutex>
 #include <string>
 
 namespace collsim {
@@ -42,6 +44,8 @@ class Uninterrupted {
   ~Uninterrupted();
 };
 
+class Progress;
+
 /// While one exists, progress shows on `terminal`, as a line that is wiped when its task ends.
 class ProgressDisplay {
  public:
@@ -51,6 +55,21 @@ class ProgressDisplay {
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
   ~ProgressDisplay();
+
+  /// This thread's, or null.
+  static ProgressDisplay*& current();
+
+ private:
+  friend class Progress;
+
+  void wipe();
+
+  std::ostream& terminal_;
+  std::chrono::steady_clock::duration delay_;
+  std::mutex mutex_;  ///< for the rest, and for writing
+  const Progress* shown_ = nullptr;
+  std::chrono::steady_clock::time_point next_drawing_;
+  bool has_line_ = false;
 };
 
 /// A task of `total` steps, or of an unknown number for 0. Only the outermost task shows; one of a
@@ -68,6 +87,7 @@ class Progress {
  private:
   std::string line(std::chrono::steady_clock::time_point now) const;
 
+  ProgressDisplay* display_ = ProgressDisplay::current();
   std::string what_;
   std::uint64_t total_;
   std::atomic<std::uint64_t> done_ = 0;

@@ -17,8 +17,11 @@
 namespace collsim::replay {
 namespace {
 
-constexpr std::string_view how_to_get_nccl =
-    "Give NCCL 2.14 or later with --nccl, or activate the Python environment that holds PyTorch";
+std::string how_to_get_nccl() {
+  return fmt::format(
+      "Give NCCL 2.14 or later with {}, or activate the Python environment that holds PyTorch",
+      flag::nccl);
+}
 
 void* loaded_nccl = nullptr;
 
@@ -32,7 +35,7 @@ void* nccl_function(const char* name) {
   ensure(loaded_nccl != nullptr, "NCCL is loaded before it is called");
   if (void* function = dlsym(loaded_nccl, name)) return function;
   throw RuntimeFailure(
-      fmt::format("{} has no {}. {}", printable(loaded_file()), name, how_to_get_nccl));
+      fmt::format("{} has no {}. {}", printable(loaded_file()), name, how_to_get_nccl()));
 }
 
 template <auto Function, typename... Arguments>
@@ -48,14 +51,14 @@ std::string load_nccl() {
   loaded_nccl = dlopen(file.c_str(), RTLD_NOW);
   if (loaded_nccl == nullptr) {
     throw RuntimeFailure(
-        fmt::format("NCCL cannot be loaded: {}. {}", printable(dlerror()), how_to_get_nccl));
+        fmt::format("NCCL cannot be loaded: {}. {}", printable(dlerror()), how_to_get_nccl()));
   }
   try {
     int version = 0;
     ncclGetVersion(&version);
     if (version < NCCL_VERSION(2, 14, 0)) {
       throw RuntimeFailure(fmt::format("{} is too old, with the version code {}. {}",
-                                       printable(loaded_file()), version, how_to_get_nccl));
+                                       printable(loaded_file()), version, how_to_get_nccl()));
     }
   } catch (...) {
     loaded_nccl = nullptr;

@@ -9,6 +9,7 @@
 #include <dlfcn.h>
 
 #include "collsim/core/error.hpp"
+#include "collsim/core/process.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/replay/protocol/launcher.hpp"
 
@@ -29,25 +30,14 @@ std::optional<std::string> nccl_below(const fs::path& folder) {
 std::string named_nccl(const fs::path& path) {
   if (std::error_code absent; fs::is_regular_file(path, absent)) return fs::absolute(path);
   if (const auto file = nccl_below(fs::absolute(path))) return *file;
-  throw RuntimeFailure(fmt::format("there is no {} at {}. Correct --nccl or COLLSIM_NCCL",
-                                   nccl_file_name, printable(path.string())));
+  throw RuntimeFailure(fmt::format("there is no {} at {}. Correct {} or COLLSIM_NCCL",
+                                   nccl_file_name, printable(path.string()), flag::nccl));
 }
 
 /// Where the Python on PATH takes its packages from, and then its prefix, as conda's NCCL is there.
 /// Only Python can tell, given virtual environments, shims and .pth files.
 std::string python_folders() {
-  // NOLINTNEXTLINE(bugprone-command-processor, cert-env33-c): the command is fixed
-  std::FILE* python = popen(
-      R"(python3 -c 'import sys; print(*sys.path, sys.prefix, sep="\n")' </dev/null 2>/dev/null)",
-      "r");
-  if (python == nullptr) return {};
-  std::string lines;
-  std::array<char, 4096> block{};
-  while (const std::size_t size = std::fread(block.data(), 1, block.size(), python)) {
-    lines.append(block.data(), size);
-  }
-  pclose(python);
-  return lines;
+  return output_of({"python3", "-c", R"(import sys; print(*sys.path, sys.prefix, sep="\n"))"});
 }
 
 /// A relative folder is passed over, so that no library is loaded from wherever the user stands.

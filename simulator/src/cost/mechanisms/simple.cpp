@@ -1,5 +1,6 @@
 // NCCL's Simple: blocks copy the data, fence, and then raise a counter.
 
+#include "collsim/topology/catalogue.hpp"
 #include "cost/mechanisms/kernel.hpp"
 
 namespace collsim {

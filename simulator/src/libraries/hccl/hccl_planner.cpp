@@ -1,6 +1,7 @@
 #include "libraries/hccl/hccl_planner.hpp"
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "libraries/hccl/schedules.hpp"
 #include "libraries/hccl/selection.hpp"
 
@@ -56,12 +57,12 @@ class HcclPlanner : public Planner {
 std::unique_ptr<Planner> make_hccl_planner(const Communicator& communicator,
                                            const LibraryOptions& options, Warnings& warnings) {
   const std::string& model = communicator.gpu_of(0).model;
-  if (!model.starts_with("ascend")) {
+  if (maker_of(communicator.gpu_of(0)) != Maker::huawei) {
     throw InputError(
-        "HCCL runs only on Ascend NPUs, not on {}. Drop --library, or choose another topology",
-        quote(model));
+        "HCCL runs only on Ascend NPUs, not on {}. Drop {}, or choose another topology",
+        quote(model), flag::library);
   }
-  if (!model.starts_with("ascend910b")) {
+  if (model != gpu_part("910B").model) {
     warn_once(warnings, fmt::format("HCCL's rules for the 910B are used for {}", quote(model)));
   }
   return std::make_unique<hccl::HcclPlanner>(communicator, options, warnings);

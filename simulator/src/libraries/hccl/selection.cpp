@@ -120,8 +120,9 @@ std::vector<Algorithm> possible(const Servers& servers, const Call& call) {
 
 Selection select(const Servers& servers, const Settings& settings, const Call& call) {
   if (settings.forced) {
-    check_possible(servers, call, *settings.forced, "Change or drop --algorithm");
-    return {*settings.forced, "--algorithm asks for it"};
+    check_possible(servers, call, *settings.forced,
+                   fmt::format("Change or drop {}", flag::algorithm));
+    return {*settings.forced, fmt::format("{} asks for it", flag::algorithm)};
   }
   const auto wanted = settings.between_servers.find(call.collective);
   if (wanted == settings.between_servers.end()) return by_rules(servers, call);

@@ -83,13 +83,12 @@ const NameTable<Algorithm>& algorithm_names() {
 
 Settings read_settings(const LibraryOptions& options, Warnings& warnings) {
   if (!options.protocol.empty() && folded(options.protocol) != "dma") {
-    throw InputError("HCCL has no protocol {}: its copy engines move the data. Drop --protocol",
-                     quote(options.protocol));
+    throw InputError("HCCL has no protocol {}: its copy engines move the data. Drop {}",
+                     quote(options.protocol), flag::protocol);
   }
   if (options.channels > 1) {
-    throw InputError(
-        "HCCL cannot run {} channels: it has one stream for each peer. Drop --channels",
-        options.channels);
+    throw InputError("HCCL cannot run {} channels: it has one stream for each peer. Drop {}",
+                     options.channels, flag::channels);
   }
   if (!options.version().empty()) {
     warn_once(warnings, "HCCL's versions are not told apart: the rules are those of July 2025");

@@ -21,12 +21,12 @@ class MpiPlanner : public Planner {
     if (!options.algorithm.empty()) forced_ = algorithm_names().parse(options.algorithm);
     if (!options.protocol.empty() && folded(options.protocol) != protocol_) {
       throw InputError(
-          "MPI cannot run {} here: it uses shm on one node, and tcp on several. Drop --protocol",
-          quote(options.protocol));
+          "MPI cannot run {} here: it uses shm on one node, and tcp on several. Drop {}",
+          quote(options.protocol), flag::protocol);
     }
     if (options.channels > 1) {
-      throw InputError("MPI cannot run {} channels: each rank has one thread. Drop --channels",
-                       options.channels);
+      throw InputError("MPI cannot run {} channels: each rank has one thread. Drop {}",
+                       options.channels, flag::channels);
     }
   }
 

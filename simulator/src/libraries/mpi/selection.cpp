@@ -56,8 +56,8 @@ void check_possible(const Call& call, int ranks, Algorithm algorithm) {
   }
   std::vector<std::string_view> names(all.size());
   std::ranges::transform(all, names.begin(), name);
-  throw InputError("{} cannot run {} on {} ranks: {}. Drop --algorithm, or give {}",
-                   name(algorithm), name_of(call.collective), ranks, why, fmt::join(names, ", "));
+  throw InputError("{} cannot run {} on {} ranks: {}. Drop {}, or give {}", name(algorithm),
+                   name_of(call.collective), ranks, why, flag::algorithm, fmt::join(names, ", "));
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ Selection select_as_set(const Call& call, int ranks, std::string_view algorithm)
 Selection select(const Call& call, int ranks, std::optional<Algorithm> forced) {
   if (forced) {
     check_possible(call, ranks, *forced);
-    return {*forced, "--algorithm asks for it"};
+    return {*forced, fmt::format("{} asks for it", flag::algorithm)};
   }
   if (call.collective == Collective::send || call.collective == Collective::sendrecv) {
     return {linear, "each message goes straight to its receiver"};

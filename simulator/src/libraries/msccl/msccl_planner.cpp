@@ -4,6 +4,7 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/nccl/settings.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "libraries/msccl/interpreter.hpp"
 #include "libraries/msccl/read_program.hpp"
 #include "schedule/event_order.hpp"
@@ -35,24 +36,25 @@ void check_fit(const Program& program, const Communicator& communicator,
                const LibraryOptions& options) {
   const std::string library = folded(options.name());
   if (library != "nccl" && library != "rccl") {
-    throw InputError("MSCCL's XML runs inside nccl or rccl, not {}. Change --library",
-                     quote(options.name()));
+    throw InputError("MSCCL's XML runs inside nccl or rccl, not {}. Change {}",
+                     quote(options.name()), flag::library);
   }
-  if (communicator.gpu_of(0).model.starts_with("ascend")) {
+  if (maker_of(communicator.gpu_of(0)) == Maker::huawei) {
     throw InputError("MSCCL does not run on {}. Choose another topology",
                      quote(communicator.gpu_of(0).model));
   }
   if (program.ranks() != communicator.ranks()) {
-    throw InputError("it is for {} ranks, not {}. Change --nodes or --gpus-per-node",
-                     program.ranks(), communicator.ranks());
+    throw InputError("it is for {} ranks, not {}. Change {} or {}", program.ranks(),
+                     communicator.ranks(), flag::nodes, flag::gpus_per_node);
   }
   if (!options.protocol.empty() && protocol_names().parse(options.protocol) != program.protocol) {
-    throw InputError("its protocol is {}, not {}. Drop --protocol, or change proto in the file",
-                     protocol_names().name_of(program.protocol), quote(options.protocol));
+    throw InputError("its protocol is {}, not {}. Drop {}, or change proto in the file",
+                     protocol_names().name_of(program.protocol), quote(options.protocol),
+                     flag::protocol);
   }
   if (options.channels > 0 && options.channels != program.channels) {
-    throw InputError("it has {}, not {}. Drop --channels", counted(program.channels, "channel"),
-                     options.channels);
+    throw InputError("it has {}, not {}. Drop {}", counted(program.channels, "channel"),
+                     options.channels, flag::channels);
   }
 }
 
@@ -101,8 +103,8 @@ class MscclPlanner : public Planner {
   Plan plan_verified(const Call& call) const {
     const Program& program = graph_->program;
     if (call.collective != program.collective) {
-      throw InputError("it is an algorithm for {}, not {}. Change --collective",
-                       name_of(program.collective), name_of(call.collective));
+      throw InputError("it is an algorithm for {}, not {}. Change {}", name_of(program.collective),
+                       name_of(call.collective), flag::collective);
     }
     if (call.pair_sizes) throw InputError("its chunks are equal. Give an even alltoall");
     const Bytes chunk = call.piece(program.chunks);

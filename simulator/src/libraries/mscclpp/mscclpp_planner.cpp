@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "libraries/mscclpp/catalogue.hpp"
 
 namespace collsim {
@@ -33,16 +34,16 @@ Shape shape_of(const Communicator& communicator) {
 void check_peer_access(const NodeRoutes& routes) {
   const std::vector<Device>& devices = routes.graph().devices();
   for (const int gpu : routes.gpus()) {
-    if (devices[gpu].model.starts_with("ascend")) {
-      throw InputError("MSCCL++ does not run on {}. Drop --library, or choose another topology",
-                       quote(devices[gpu].model));
+    if (maker_of(devices[gpu]) == Maker::huawei) {
+      throw InputError("MSCCL++ does not run on {}. Drop {}, or choose another topology",
+                       quote(devices[gpu].model), flag::library);
     }
     for (const int peer : routes.gpus()) {
       if (routes.graph().reach(gpu, peer).type <= PathType::pxb) continue;
       throw InputError(
           "MSCCL++ needs peer access among a node's GPUs, and {} reaches {} only through a CPU or "
-          "another GPU. Lower --gpus-per-node, or use another library",
-          quote(devices[gpu].name), quote(devices[peer].name));
+          "another GPU. Lower {}, or use another library",
+          quote(devices[gpu].name), quote(devices[peer].name), flag::gpus_per_node);
     }
   }
 }
@@ -50,8 +51,7 @@ void check_peer_access(const NodeRoutes& routes) {
 void check_rdma(const NodeRoutes& routes) {
   for (const int gpu : routes.gpus()) {
     const Device& nic = routes.graph().devices()[routes.nic_for(gpu, 0)];
-    const bool lacks_queues =
-        nic.model.starts_with("efa") || nic.model == "slingshot" || nic.model == "tcp";
+    const bool lacks_queues = nic_part(nic.model).interface != NicInterface::verbs;
     if (nic.port.gpudirect && !lacks_queues) continue;
     throw InputError(
         "between nodes MSCCL++ needs InfiniBand's connected queues and GPUDirect RDMA, which {} "
@@ -83,8 +83,8 @@ class MscclppPlanner : public Planner {
         protocol_(folded(options.protocol)) {
     if (options.channels > 1) {
       throw InputError(
-          "MSCCL++'s kernels fix their thread blocks and use one channel to a peer. Drop "
-          "--channels");
+          "MSCCL++'s kernels fix their thread blocks and use one channel to a peer. Drop {}",
+          flag::channels);
     }
     for (const NodeRoutes& routes : routes_) {
       check_peer_access(routes);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "collsim/topology/catalogue.hpp"
+
 namespace collsim::nccl {
 namespace {
 
@@ -51,7 +53,7 @@ BelievedNode::BelievedNode(const NodeRoutes& routes, const Rules& rules, bool us
       one_nic_per_gpu_(one_nic_per_gpu) {
   const NodeGraph& graph = routes.graph();
   const Device& first = graph.devices()[routes.gpus().front()];
-  is_amd_gpu_ = first.model.starts_with("gfx");
+  is_amd_gpu_ = maker_of(first) == Maker::amd;
   capability_ = compute_capability(first);
   for (const int gpu : routes.gpus()) {
     capability_ = std::min(capability_, compute_capability(graph.devices()[gpu]));

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "algorithms/tree.hpp"
+#include "collsim/topology/catalogue.hpp"
 
 namespace collsim::nccl {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "libraries/nccl/schedules.hpp"
 #include "libraries/nccl/selection.hpp"
 #include "schedule/exchange.hpp"
@@ -64,8 +65,8 @@ class NcclPlanner : public Planner {
           rules_.minor, name_of(call.collective));
     }
     if (!rules_.since(14) && protocol_names().find(forced_.protocol) == Protocol::ll) {
-      throw InputError("ll cannot run {}: sends have it from NCCL 2.14. Drop --protocol",
-                       name_of(call.collective));
+      throw InputError("ll cannot run {}: sends have it from NCCL 2.14. Drop {}",
+                       name_of(call.collective), flag::protocol);
     }
     const int ranks = channels_.communicator().ranks();
     const bool one_way = call.collective == Collective::send;
@@ -103,7 +104,7 @@ class NcclPlanner : public Planner {
 
 void check_maker(const Communicator& communicator, std::string_view library, bool wants_amd) {
   const Device& gpu = communicator.gpu_of(0);
-  if (gpu.model.starts_with("ascend") || (wants_amd && compute_capability(gpu) > 0)) {
+  if (maker_of(gpu) == Maker::huawei || (wants_amd && compute_capability(gpu) > 0)) {
     throw InputError("{} does not run on {}. Choose another library or topology", library,
                      quote(gpu.model));
   }
@@ -115,7 +116,7 @@ void check_maker(const Communicator& communicator, std::string_view library, boo
 std::unique_ptr<Planner> make_nccl_planner(const Communicator& communicator,
                                            const LibraryOptions& options, Warnings& warnings) {
   // rccl-tests print "NCCL version" too.
-  if (communicator.gpu_of(0).model.starts_with("gfx"))
+  if (maker_of(communicator.gpu_of(0)) == Maker::amd)
     return make_rccl_planner(communicator, options, warnings);
   nccl::check_maker(communicator, "NCCL", false);
   return std::make_unique<nccl::NcclPlanner>(communicator, options, options.version(), warnings);

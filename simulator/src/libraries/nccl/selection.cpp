@@ -40,7 +40,9 @@ Selector::Selector(const Rules& rules, const Settings& settings, const Channels&
 std::string Selector::collnet_obstacle() const {
   if (nodes_ == 1) return "it needs several nodes";
   if (!channels_.communicator().cluster().topology().fabric.reduction) {
-    return "the fabric's switches cannot reduce (--set fabric.reduction=true says that they can)";
+    return fmt::format(
+        "the fabric's switches cannot reduce ({} fabric.reduction=true says that they can)",
+        flag::set);
   }
   if (nodes_ < settings_.least_collnet_nodes)
     return "NCCL_COLLNET_NODE_THRESHOLD asks for more nodes";
@@ -183,12 +185,12 @@ InputError Selector::refusal(const Call& call) const {
   const Algorithm algorithm = falls_back(call) ? ring : nearest;
   if (const std::string why = obstacle(call, algorithm); !why.empty()) {
     return blame(algorithm_names().name_of(algorithm), why,
-                 has_algorithm_flag_ ? "--algorithm" : "NCCL_ALGO");
+                 has_algorithm_flag_ ? flag::algorithm : "NCCL_ALGO");
   }
   for (const Protocol protocol : all_protocols) {
     if (!is_wanted(collective, protocol)) continue;
     return blame(protocol_names().name_of(protocol), obstacle(collective, {algorithm, protocol}),
-                 has_protocol_flag_ ? "--protocol" : "NCCL_PROTO");
+                 has_protocol_flag_ ? flag::protocol : "NCCL_PROTO");
   }
   return blame("NCCL", "no protocol is left", "NCCL_PROTO");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/catalogue.hpp"
 
 namespace collsim::nccl {
 namespace {
@@ -158,11 +159,12 @@ const std::vector<Variable>& variables() {
 /// What aws-ofi-nccl sets. Its NICs are those that report a latency.
 void apply_aws_plugin(const NodeGraph& graph, const Rules& rules, Settings& settings) {
   const auto nic = std::ranges::find_if(graph.devices(), [](const Device& device) {
-    return device.model.starts_with("efa") && device.port.reported_latency > Seconds{};
+    return device.port.reported_latency > Seconds{} && nic_part(device.model).efa_generation > 0;
   });
   if (nic == graph.devices().end()) return;
   settings.aws_plugin = nic->model;
-  const bool first_generation = nic->model == "efa1";
+  const int generation = nic_part(nic->model).efa_generation;
+  const bool first_generation = generation == 1;
   settings.plugin_forces_simple = first_generation || !nic->port.gpudirect;
   settings.plugin_tunes = !first_generation && rules.since(21);
   settings.nvls = rules.since(18);
@@ -170,22 +172,24 @@ void apply_aws_plugin(const NodeGraph& graph, const Rules& rules, Settings& sett
     settings.buffer = 8 * MiB;
     settings.network_exchange_chunk = 512 * KiB;
   }
-  settings.one_nic_per_gpu = !first_generation && nic->model != "efa2" && rules.since(28);
+  settings.one_nic_per_gpu = generation > 2 && rules.since(28);
   if (!first_generation) settings.nvls_chunk = settings.nvls_tree_chunk = 512 * KiB;
 }
 
 void warn_of_network(const Communicator& communicator, const LibraryOptions& options,
                      const Settings& settings, Warnings& warnings) {
   if (options.setting("NCCL_IB_HCA").value_or("").starts_with('^')) {
-    warn_once(warnings,
-              "the devices that NCCL_IB_HCA excludes are taken to be none of the topology's NICs. "
-              "If they are, give --set nic.count");
+    warn_once(warnings, fmt::format("the devices that NCCL_IB_HCA excludes are taken to be none of "
+                                    "the topology's NICs. If they are, give {} nic.count",
+                                    flag::set));
   }
   if (communicator.cluster().topology().fabric.reduction && !settings.collnet &&
       options.algorithm.empty() && !options.setting("NCCL_COLLNET_ENABLE")) {
-    warn_once(warnings,
-              "the switches can reduce, but NCCL asks them to only with --set "
-              "NCCL_COLLNET_ENABLE=1");
+    warn_once(
+        warnings,
+        fmt::format(
+            "the switches can reduce, but NCCL asks them to only with {} NCCL_COLLNET_ENABLE=1",
+            flag::set));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "collsim/core/text.hpp"
 #include "collsim/simulator/libraries/nccl/settings.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "collsim/topology/overrides.hpp"
 
 // The names are those that NCCL 2.4 to 2.30 read, without their prefix. One that ends in * stands
@@ -100,7 +101,7 @@ void restrict_nics(const LibraryOptions& options, NodeType& type) {
   const std::vector<int> nics = type.devices_of(DeviceKind::nic);
   if (nics.empty()) return;
   const std::string& model = type.devices[nics.front()].model;
-  const bool needs_plugin = model.starts_with("efa") || model == "slingshot";
+  const bool needs_plugin = nic_part(model).interface == NicInterface::libfabric;
   const std::string network = folded(options.setting("NCCL_NET").value_or(""));
   if (network == "ib" && (needs_plugin || model == "tcp")) {
     throw InputError("NCCL_NET=IB finds no InfiniBand or RoCE device among {} NICs. Drop it",

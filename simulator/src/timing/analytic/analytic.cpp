@@ -31,7 +31,8 @@ void share_in_rounds(Traffic& traffic, SetTimes set_times) {
   for (int round = 0, since = 0; round - since <= steady_rounds && traffic.overlaps.share();
        ++round) {
     if (round == most_rounds)
-      throw InputError("this call's shares of its links do not settle. Give --detail chunk");
+      throw InputError("this call's shares of its links do not settle. Give {} chunk",
+                       flag::detail);
     if (const Seconds time = set_times(); abs(time - steady) > tolerance * time) {
       steady = time;
       since = round;

@@ -107,7 +107,4 @@ struct Topology {
 /// "2" or "2:1".
 double parse_oversubscription(std::string_view text);
 
-/// The number in a GPU model such as "sm90"; 0 for other makers' models.
-int compute_capability(const Device& gpu);
-
 }  // namespace collsim

@@ -24,7 +24,7 @@ std::optional<JsonValue> find_json(std::initializer_list<fs::path> paths,
       std::error_code error;
       if (!fs::is_regular_file(name, error)) continue;
       read.push_back(name);
-      return JsonValue::parse({name, std::string(text_of(load_trace_file(name)))});
+      return JsonValue::parse({name, load_trace_file(name).bytes});
     }
   }
   return std::nullopt;

@@ -201,9 +201,10 @@ class LogParser {
   }
 
   void read_graph(std::string_view what) {
-    const std::string unseen =
-        "calls in CUDA graphs with no replay reported, left out; --time-graphs has NCCL report all "
-        "but symmetric and copy-engine ones";
+    const std::string unseen = fmt::format(
+        "calls in CUDA graphs with no replay reported, left out; {} has NCCL report all but "
+        "symmetric and copy-engine ones",
+        flag::time_graphs);
     if (what == "call") {
       ++log_.notes[unseen];
     } else if (what == "replayed") {

@@ -245,9 +245,9 @@ void count_untimed_calls(CaptureLog& log, std::int64_t release) {
     } else if (release < 22'600) {
       ++log.notes["records of calls without times, which NCCL gives from 2.26"];
     } else if (call.untimed == Untimed::for_graphs) {
-      ++log.notes
-            ["records of calls without times, so as not to slow CUDA graphs; --time-graphs "
-             "times them"];
+      ++log.notes[fmt::format(
+          "records of calls without times, so as not to slow CUDA graphs; {} times them",
+          flag::time_graphs)];
     } else if (call.untimed == Untimed::out_of_step) {
       ++log.notes["records of calls without times, since NCCL reported those of earlier calls"];
     }

@@ -1,4 +1,4 @@
-#include "fabric_json.hpp"
+#include "files/fabric_json.hpp"
 
 #include <algorithm>
 #include <map>

@@ -4,8 +4,8 @@
 #include <array>
 
 #include "collsim/core/text.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "collsim/topology/fabric_settings.hpp"
-#include "collsim/topology/part_names.hpp"
 
 namespace collsim {
 namespace {
@@ -129,7 +129,8 @@ void set_nic_count(NodeType& type, int wanted) {
 void set_nic_model(Device& nic, std::string_view name) {
   const std::string before = nic.model;
   set_model(nic, name);
-  if (before.starts_with("efa") && !nic.model.starts_with("efa") && find_nic_model(name)) {
+  if (nic_part(before).efa_generation > 0 && nic_part(nic.model).efa_generation == 0 &&
+      find_nic(name) != nullptr) {
     // These came from AWS's plugin.
     nic.port.reported_latency = {};
     nic.port.presented_copies = 1;

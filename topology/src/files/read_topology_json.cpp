@@ -3,10 +3,10 @@
 
 #include "collsim/core/json_reader.hpp"
 #include "collsim/core/text.hpp"
+#include "collsim/topology/catalogue.hpp"
 #include "collsim/topology/node_graph.hpp"
-#include "collsim/topology/part_names.hpp"
 #include "collsim/topology/topology_json.hpp"
-#include "fabric_json.hpp"
+#include "files/fabric_json.hpp"
 
 namespace collsim {
 namespace {

@@ -49,7 +49,7 @@ Source load_source(const std::string& name_or_path, std::string_view format_name
 std::optional<std::string_view> setting_of(const TopologySources& sources, std::string_view key) {
   std::optional<std::string_view> found;
   for (const std::string& setting : sources.settings) {
-    const auto [name, value] = halves_of(setting, "--set nic.count=4");
+    const auto [name, value] = halves_of(setting, fmt::format("{} nic.count=4", flag::set));
     if (lower(name) == key) found = value;
   }
   return found;
@@ -79,7 +79,8 @@ Topology load_topology(const std::string& name_or_path, Warnings& warnings) {
 
 Topology assemble_topology(const TopologySources& sources, Warnings& warnings) {
   if (sources.local && !sources.node.empty()) {
-    throw InputError("--local and {} both describe the node. Give one", quote(sources.node));
+    throw InputError("{} and {} both describe the node. Give one", flag::local,
+                     quote(sources.node));
   }
   auto [topology, is_native] = sources.local ? Source{local_topology(warnings)}
                                              : load_source(sources.node, sources.format, warnings);
@@ -94,7 +95,8 @@ Topology assemble_topology(const TopologySources& sources, Warnings& warnings) {
     check_has_nodes(topology);
     Source other = load_source(sources.fabric, "", warnings);
     if (!other.is_native && other.topology.fabric == Fabric{}) {
-      throw InputError("{} describes a node and no fabric. Give it as --topology", sources.fabric);
+      throw InputError("{} describes a node and no fabric. Give it as {}", sources.fabric,
+                       flag::topology);
     }
     importers::join_fabric(topology, std::move(other.topology.fabric),
                            nic_count ? parse_count(*nic_count, "nic.count", 1, 256) : 0,
@@ -104,7 +106,8 @@ Topology assemble_topology(const TopologySources& sources, Warnings& warnings) {
         other.topology.name);
   }
   for (const std::string& setting : sources.settings) {
-    importers::withdraw_assumptions(warnings, halves_of(setting, "--set nic.count=4").first);
+    importers::withdraw_assumptions(
+        warnings, halves_of(setting, fmt::format("{} nic.count=4", flag::set)).first);
   }
   return topology;
 }
@@ -112,9 +115,10 @@ Topology assemble_topology(const TopologySources& sources, Warnings& warnings) {
 void check_has_nodes(const Topology& topology) {
   if (!topology.node_types.empty()) return;
   throw InputError(
-      "{} holds a fabric of {}, and nothing of what is in them. Give that file as --fabric, and a "
-      "node as --topology: a preset such as dgx-h100, or NCCL's XML",
-      quote(topology.name), counted(std::ssize(topology.fabric.graph.hosts), "host"));
+      "{} holds a fabric of {}, and nothing of what is in them. Give that file as {}, and a node "
+      "as {}: a preset such as dgx-h100, or NCCL's XML",
+      quote(topology.name), counted(std::ssize(topology.fabric.graph.hosts), "host"), flag::fabric,
+      flag::topology);
 }
 
 }  // namespace collsim

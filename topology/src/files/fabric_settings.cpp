@@ -28,7 +28,8 @@ void set_parsed(Fabric& fabric, std::string_view /*key*/, std::string_view value
 void set_kind(Fabric& fabric, std::string_view /*key*/, std::string_view value) {
   fabric.kind = fabric_kind_names().parse(value);
   if (fabric.kind == FabricKind::graph && fabric.graph.hosts.empty())
-    throw InputError("a fabric of kind graph needs its switches and hosts. Give them as --fabric");
+    throw InputError("a fabric of kind graph needs its switches and hosts. Give them as {}",
+                     flag::fabric);
 }
 
 Routing parse_routing(std::string_view text) {
@@ -90,11 +91,14 @@ std::string why_key_is_idle(const Fabric& fabric, std::string_view key) {
   const bool has_groups = !is_torus && fabric.kind != graph;
   const bool is_of_core = key == "groups_per_pod" || key == "core_oversubscription";
   if ((is_of_core || key == "tiers") && !is_fat_tree(fabric.kind))
-    return "it is for a fat tree. Add --set fabric.kind=rail or fat-tree";
-  if (is_of_core && fabric.tiers < 3) return "it needs three tiers. Add --set fabric.tiers=3";
-  if (key == "dimensions" && !is_torus) return "it is for a torus. Add --set fabric.kind=torus";
+    return fmt::format("it is for a fat tree. Add {} fabric.kind=rail or fat-tree", flag::set);
+  if (is_of_core && fabric.tiers < 3)
+    return fmt::format("it needs three tiers. Add {} fabric.tiers=3", flag::set);
+  if (key == "dimensions" && !is_torus)
+    return fmt::format("it is for a torus. Add {} fabric.kind=torus", flag::set);
   if (key == "queue_pairs" && fabric.routing != Routing::ecmp)
-    return "only a hash tells queue pairs apart. Add --set fabric.routing=ecmp";
+    return fmt::format("only a hash tells queue pairs apart. Add {} fabric.routing=ecmp",
+                       flag::set);
   if ((key == "switch_ports" && !has_groups) || (key == "nodes_per_group" && fabric.kind == graph))
     return "it is for a fat tree or a dragonfly. Change fabric.kind";
   if (key == "nodes" && (fabric.kind == graph || (is_torus && !fabric.dimensions.empty())))

@@ -1,4 +1,4 @@
-#include "nccl_xml.hpp"
+#include "files/nccl_xml.hpp"
 
 #include <algorithm>
 #include <array>
