@@ -9,7 +9,7 @@ install(DIRECTORY examples DESTINATION share/collsim COMPONENT runtime)
 install(FILES topology/topology.schema.json simulator/profile.schema.json traces/trace.schema.json
         DESTINATION share/collsim/schemas COMPONENT runtime)
 install(DIRECTORY docs DESTINATION share/doc/collsim COMPONENT runtime)
-install(FILES README.md LICENSE DESTINATION share/doc/collsim COMPONENT runtime)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION share/doc/collsim COMPONENT runtime)
 
 set(completions ${PROJECT_BINARY_DIR}/completions)
 file(MAKE_DIRECTORY ${completions})
