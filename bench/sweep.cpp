@@ -36,7 +36,7 @@ SweepResult sweep_fabrics(const std::string& workload, const SweepOptions& optio
   // Under ECMP no two ranks of a step are alike, and one design takes several seconds.
   const Axis routing{"fabric.routing", {"spray", workload == "step" ? "adaptive" : "ecmp"}};
   const Sweep sweep{
-      .setup = {.topology = load_preset("dgx-h100"), .nodes = 512},
+      .setup = {{.topology = load_preset("dgx-h100")}, /*nodes=*/512},
       .axes = {parse_axis("fabric.kind=rail,top-of-rack"), routing,
                parse_axis("fabric.oversubscription=1,2,3,4,8"), parse_axis("nic.count=1,2,4,6,8")},
       .workload = workload_named(workload)};

@@ -40,13 +40,29 @@ api::Option& option_for(const std::string& keyword, api::Command& command) {
                      std::vector<std::string_view>(keywords.begin(), keywords.end()));
 }
 
+bool is_true(const std::string& value) {
+  static const NameTable<bool> truths("truth value", {{"true", true},
+                                                      {"false", false},
+                                                      {"1", true},
+                                                      {"0", false},
+                                                      {"yes", true},
+                                                      {"no", false},
+                                                      {"on", true},
+                                                      {"off", false}});
+  return value.empty() || truths.parse(value);
+}
+
 Answer answer_to(const std::string& name, const Keywords& keywords) {
   api::Command command = command_named(name);
   std::vector<std::string> words;  // that would do the same in a shell
   for (const std::string_view word : split(name)) words.emplace_back(word);
   for (const auto& [keyword, values] : keywords) {
     api::Option& option = option_for(keyword, command);
+    if (option.arity <= api::Option::Arity::one && values.size() > 1)
+      throw InputError("{} takes one value, not {}. Give a string or a number", keyword,
+                       values.size());
     for (const std::string& value : values) {
+      if (option.arity == api::Option::Arity::none && !is_true(value)) continue;
       option.given.push_back(value);
       const std::string flag = option.flag();
       words.push_back(flag.starts_with('-') ? flag + (value.empty() ? "" : "=" + value) : value);

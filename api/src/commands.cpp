@@ -207,16 +207,16 @@ void add_system(OptionTable& table, SystemOptions& own) {
           "Another job on the fabric, as in 64:alltoall:1G")
       .excludes(flag::live)
       .swept();
-  table.parsed(flag::profile, "FILE", own.profile, std::identity(), "Parameters from `calibrate`",
-               "Profile | StrPath");
+  table.text(flag::profile, "FILE", own.profile, "Parameters from `calibrate`",
+             "Profile | StrPath");
   table
       .text(flag::library, "NAME[@VERSION]", setup.library.library,
             "nccl, rccl, hccl, mscclpp or mpi")
       .offers({"nccl", "rccl", "hccl", "mscclpp", "mpi"})
       .swept();
   table
-      .parsed(flag::algorithm, "A", setup.library.algorithm, std::identity(),
-              "Force one, such as ring, tree or nvls, or load an MSCCL XML file", "StrPath")
+      .text(flag::algorithm, "A", setup.library.algorithm,
+            "Force one, such as ring, tree or nvls, or load an MSCCL XML file", "StrPath")
       .offers({"ring", "tree", "nvls"})
       .swept();
   table.text(flag::protocol, "P", setup.library.protocol, "Force ll, ll128 or simple")
@@ -511,8 +511,7 @@ template <typename Own>
 void add_command(std::vector<Command>& all, Text name, Text purpose, Text example) {
   all.push_back(
       {name, purpose, name + example, std::make_unique<Request>(std::in_place_type<Own>)});
-  OptionTable table(all.back().options);
-  declare(table, std::get<Own>(*all.back().request));
+  all.back().options = options_of(*all.back().request);
 }
 
 /// The options that a sweep may vary, on a request that lends them its setup for a moment.
@@ -545,6 +544,13 @@ SweptOptions& swept_options() {
 }
 
 }  // namespace
+
+std::vector<Option> options_of(Request& request) {
+  std::vector<Option> options;
+  OptionTable table(options);
+  std::visit([&](auto& own) { declare(table, own); }, request);
+  return options;
+}
 
 std::vector<Command> commands() {
   std::vector<Command> all;
@@ -599,6 +605,7 @@ std::vector<Command> commands() {
 
 Axis sweep_axis(std::string_view assignment) {
   std::vector<SweepKey> keys;
+  keys.reserve(swept_options().options.size());
   for (std::size_t i = 0; i < swept_options().options.size(); ++i) {
     keys.push_back({swept_options().options[i].keyword(),
                     [i](std::string_view value, Setup& setup, WhatIf& what_if) {

@@ -37,6 +37,8 @@ TopologySources sources_from(const SystemOptions& system) {
                          : fmt::format(", for the node that {} joins", flag::fabric),
                      flag::help);
   }
+  if (system.setup.nodes < 0 || system.setup.gpus_per_node < 0)
+    throw InputError("a count of nodes or GPUs is negative. Give 0 to leave it open");
   TopologySources sources = system.hardware;
   sources.has_several_nodes |= system.setup.nodes > 1;
   return sources;
@@ -88,6 +90,8 @@ std::vector<Call> calls_from(const SizeOptions& given, const Setup& setup) {
 }
 
 void check_has_work(const WorkloadRequest& request) {
+  if (!request.traces.empty() && request.system.setup.collective)
+    throw InputError("a trace states its own calls. Drop the collective, or the trace");
   if (request.traces.empty() && !request.system.setup.collective)
     throw InputError("{} is required, or {}. Add {} to see the usage", flag::collective,
                      flag::trace, flag::help);
@@ -95,7 +99,6 @@ void check_has_work(const WorkloadRequest& request) {
 
 Workload workload_from(const WorkloadRequest& request, Warnings& warnings) {
   if (request.traces.empty()) return {calls_from(request.sizes, request.system.setup)};
-  check_what_if(request.step.what_if);
   return {.trace = std::make_shared<const Trace>(
               noted_trace_from(request.traces, request.format, warnings).trace),
           .step_options = request.step};

@@ -46,14 +46,11 @@ const Request& Command::fill_request() {
     if (const auto other = find(option.excludes); other != options.end() && !other->given.empty())
       throw InputError("{} does not go with {}. Drop one of them", option.flag(), option.excludes);
     std::ranges::for_each(option.given, option.set);
-  }
-  for (const Option& option : options) {
-    if (option.writes && !option.given.empty()) {
-      base().outputs.push_back(
-          {std::string(split(option.names, ",").front()), option.given.back(), option.writes()});
-    } else if (option.takes_paths() || option.arity >= Option::Arity::repeated) {
+    if (option.writes && option.given.front().empty())
+      throw InputError("{} takes a name, not ''. Put it after the flag",
+                       split(option.names, ",").front());
+    if (!option.texts && (option.takes_paths() || option.arity >= Option::Arity::repeated))
       std::ranges::copy(option.given, std::back_inserter(base().input_values));
-    }
   }
   return *request;
 }
@@ -77,12 +74,19 @@ OptionTable& OptionTable::custom(Text names, Text value, Setter set, Text help, 
   return add({names, value, help, Option::Arity::one, python_type, std::move(set)});
 }
 
-OptionTable& OptionTable::text(Text names, Text value, std::string& target, Text help) {
+OptionTable& OptionTable::text(Text names, Text value, std::string& target, Text help,
+                               Text python_type) {
   const bool is_path =
       std::ranges::any_of(split("FILE PATH DIR FOLDER"),
                           [&](std::string_view word) { return contains(names + value, word); });
-  return custom(
-      names, value, [&target](Text given) { target = given; }, help, is_path ? "StrPath" : "str");
+  const std::string usual_type = is_path ? "StrPath" : "str";
+  custom(
+      names, value, [&target](Text given) { target = given; }, help,
+      python_type.empty() ? usual_type : python_type);
+  options_.back().texts = [&target] {
+    return std::span<const std::string>(&target, target.empty() ? 0 : 1);
+  };
+  return *this;
 }
 
 OptionTable& OptionTable::count(Text names, Text value, int& target, Text help, int most,
@@ -94,8 +98,10 @@ OptionTable& OptionTable::count(Text names, Text value, int& target, Text help, 
 
 OptionTable& OptionTable::paths(Text names, Text value, std::vector<std::string>& target,
                                 Text help) {
-  return add({names, value, help, Option::Arity::several, "Iterable[StrPath] | StrPath",
-              [&target](Text path) { target.push_back(path); }});
+  add({names, value, help, Option::Arity::several, "Iterable[StrPath] | StrPath",
+       [&target](Text path) { target.push_back(path); }});
+  options_.back().texts = [&target] { return std::span<const std::string>(target); };
+  return *this;
 }
 
 OptionTable& OptionTable::each(Text names, Text value, Setter add_one, Text help,

@@ -17,7 +17,7 @@ class OptionTable {
   OptionTable& heading(std::string title);
 
   OptionTable& flag(Text names, bool& target, Text help);
-  OptionTable& text(Text names, Text value, std::string& target, Text help);
+  OptionTable& text(Text names, Text value, std::string& target, Text help, Text python_type = "");
   OptionTable& count(Text names, Text value, int& target, Text help, int most = most_gpus,
                      int least = 1);
   OptionTable& paths(Text names, Text value, std::vector<std::string>& target, Text help);

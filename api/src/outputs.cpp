@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "collsim/api/commands.hpp"
 #include "collsim/core/paths.hpp"
 #include "collsim/core/text.hpp"
 #include "collsim/replay/capture/folder.hpp"
@@ -15,6 +16,13 @@ namespace collsim::api {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// A file that a command writes. For Chakra it is a prefix, and for a capture or journal a folder.
+struct Output {
+  std::string flag;
+  std::string path;
+  FileKind kind;
+};
 
 bool is_folder_of_files(const Output& output) {
   return output.kind == FileKind::capture || output.kind == FileKind::journal;
@@ -42,7 +50,7 @@ std::vector<Output> files_at_stake(const Output& output) {
 void check_place(const Output& output) {
   const bool is_flag =
       output.path.starts_with("--") || (output.path.starts_with('-') && output.path.size() == 2);
-  if (output.path.empty() || is_flag) {
+  if (is_flag) {
     throw InputError("{} takes a {}, not {}. Put its name after the flag", output.flag,
                      is_folder_of_files(output) ? "folder" : "file", quote(output.path));
   }
@@ -118,11 +126,22 @@ void check_are_apart(const Output& one, const Output& other) {
 
 }  // namespace
 
-void check_outputs(const RequestBase& request) {
+void check_outputs(Request request) {
+  RequestBase& base = std::visit([](RequestBase& own) -> RequestBase& { return own; }, request);
+  std::vector<Output> outputs;
+  for (const Option& option : options_of(request)) {
+    for (const std::string& text : option.texts ? option.texts() : std::span<const std::string>()) {
+      if (option.writes) {
+        outputs.push_back({std::string(split(option.names, ",").front()), text, option.writes()});
+      } else if (option.takes_paths()) {
+        base.input_values.push_back(text);
+      }
+    }
+  }
   std::vector<Output> present;
-  for (const Output& output : request.outputs) {
+  for (const Output& output : outputs) {
     check_place(output);
-    for (const Output& other : request.outputs) {
+    for (const Output& other : outputs) {
       if (&other != &output && other.kind != FileKind::chakra) check_are_apart(output, other);
     }
     std::ranges::copy_if(files_at_stake(output), std::back_inserter(present),
@@ -135,7 +154,7 @@ void check_outputs(const RequestBase& request) {
   // Files of different sizes are different files, which spares most comparisons.
   std::multimap<std::uintmax_t, std::string> inputs;
   std::error_code absent;
-  for (std::string& input : input_files(request)) {
+  for (std::string& input : input_files(base)) {
     const std::uintmax_t size = fs::file_size(input, absent);
     if (!absent) inputs.emplace(size, std::move(input));
   }

@@ -5,6 +5,7 @@
 #include "collsim/core/progress.hpp"
 #include "inputs.hpp"
 #include "outputs.hpp"
+#include "trace_inputs.hpp"
 
 namespace collsim::api {
 namespace {
@@ -50,6 +51,7 @@ PredictedStep predict_step(const Workload& workload, const System& system, const
 SimulateResult run(const SimulateRequest& request, Warnings& warnings) {
   check_outputs(request);
   check_has_work(request);
+  check_what_if(request.step.what_if);
   const Setup setup = setup_from(request.system, warnings);
   const Profile profile = profile_from(request.system, setup.topology, warnings);
   SimulateResult result{sized_for(setup, workload_from(request, warnings), warnings)};

@@ -4,12 +4,17 @@
 #include "collsim/studies/tuner_file.hpp"
 #include "inputs.hpp"
 #include "outputs.hpp"
+#include "trace_inputs.hpp"
 
 namespace collsim::api {
 namespace {
 
 Sweep sweep_from(const SweepRequest& request, Warnings& warnings) {
   Sweep sweep{.axes = request.axes};
+  const auto changes_calls = [](const Axis& axis) {
+    return axis.key == "data_parallel" || axis.key == "bucket_size";
+  };
+  if (std::ranges::none_of(sweep.axes, changes_calls)) check_what_if(request.step.what_if);
   if (std::ranges::count(sweep.axes, topology_key, &Axis::key) == 0) {
     sweep.setup = setup_from(request.system, warnings, /*checks_fabric_keys=*/false);
     sweep.profile = profile_from(request.system, sweep.setup.topology, warnings);

@@ -7,7 +7,8 @@ namespace collsim::api {
 namespace {
 
 /// Unlike a simulation, these commands take a fabric that has no nodes.
-System hardware_from(const SystemRequest& request, Warnings& warnings) {
+template <typename Own>
+System hardware_from(const Own& request, Warnings& warnings) {
   check_outputs(request);
   Setup setup = request.system.setup;
   setup.topology = assemble_topology(sources_from(request.system), warnings);

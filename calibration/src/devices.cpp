@@ -43,9 +43,9 @@ std::string stand_in_for(const std::string& device, const TopologyGpus& gpus) {
   static const RE2 card(R"((?i)\b(?:PCIe|NVL)\b)");
   const GpuPart* product = find_gpu(device);
   if (product == nullptr) return "";
-  const std::string own = gpus.products.empty()
-                              ? fmt::format("{} devices", fmt::join(gpus.architectures, " and "))
-                              : std::string(gpus.products.front());
+  std::string own = gpus.products.empty()
+                        ? fmt::format("{} devices", fmt::join(gpus.architectures, " and "))
+                        : std::string(gpus.products.front());
   const bool is_other_product = !gpus.products.empty() && !product->name.empty() &&
                                 gpus.architectures.size() == 1 &&
                                 std::ranges::count(gpus.products, product->name) == 0;

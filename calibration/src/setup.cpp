@@ -90,6 +90,10 @@ void Setup::set(std::string_view assignment) {
     if (variable == "NCCL_TESTS_SPLIT_MASK" && split.empty()) split = fmt::format("AND {}", value);
     return;
   }
+  if (topology.name.empty() && topology.node_types.empty())
+    throw InputError(
+        "there is no topology yet for {} to change. Give it among the hardware's settings",
+        quote(key));
   const std::string name = lower(key);
   if (name == "gpu.model" || name == "nic.model") {
     const DeviceKind kind = name == "gpu.model" ? DeviceKind::gpu : DeviceKind::nic;

@@ -93,6 +93,7 @@ std::optional<HarmfulSettings> SettingsJudge::judge(std::span<const Point* const
     return std::nullopt;
   const Relief& relief = *found;
   std::vector<std::string> assignments;
+  assignments.reserve(relief.variables.size());
   for (const std::string& variable : relief.variables)
     assignments.push_back(variable + "=" + series.system.library.settings.at(variable));
   const std::string named = fmt::format("{}", fmt::join(assignments, " and "));

@@ -13,6 +13,8 @@ Keywords = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 def text_of(value: object) -> str:
+    if isinstance(value, bool):
+        return str(int(value))
     return os.fsdecode(value) if isinstance(value, os.PathLike | bytes) else str(value)
 
 

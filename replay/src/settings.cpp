@@ -125,7 +125,7 @@ void check_settings_suit_plan(const JobShape& job, const Plan& plan, Warnings& w
     if (!plan.transfer(call.parts.front()).is(Collective::all_gather)) continue;
     const std::size_t ranks = call.parts.size();
     const bool takes_bruck = algorithm == "recursive_doubling" && !std::has_single_bit(ranks);
-    if (!takes_bruck && !(algorithm == "neighbor_exchange" && ranks % 2 == 1)) continue;
+    if (!takes_bruck && (algorithm != "neighbor_exchange" || ranks % 2 == 0)) continue;
     warn_once(warnings, fmt::format("{} cannot run all_gather on {} ranks, so Open MPI takes {}",
                                     algorithm, ranks, takes_bruck ? "bruck" : "ring"));
   }

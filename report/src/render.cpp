@@ -116,7 +116,7 @@ Outcome render(const api::SystemRequest& request, const api::TopologyResult& res
 
 Outcome render(const api::ExportTopologyRequest& request, const api::TopologyResult& result,
                Warnings& warnings) {
-  if (request.output.empty() || !(request.json || request.csv || !request.html.empty()))
+  if (request.output.empty() || (!request.json && !request.csv && request.html.empty()))
     return {{result.document}};
   return render(static_cast<const api::SystemRequest&>(request), result, warnings);
 }

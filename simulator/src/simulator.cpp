@@ -135,8 +135,9 @@ Prediction Simulator::run(const PlannedCall& planned, const Profile& profile,
                                  view, priced[e].loads);
   }
   const bool has_neighbours = !epochs.front().neighbours.empty() && purpose != Purpose::latency;
+  std::size_t last = 0;
   if (has_neighbours || epochs.size() > 1) {
-    workload::run_as_step(
+    last = workload::run_as_step(
         epochs, planned.call,
         has_neighbours ? workload::price_neighbours(epochs, view) : workload::NeighbourUses(),
         priced);
@@ -148,9 +149,6 @@ Prediction Simulator::run(const PlannedCall& planned, const Profile& profile,
                                                            planned.plans.front(), view));
   }
   if (purpose == Purpose::bottleneck) {
-    // The limit is that of the epoch in which the call ends.
-    std::size_t last = 0;
-    while (last + 1 < epochs.size() && epochs[last + 1].from < prediction.device_time) ++last;
     name_bottleneck(priced[last].alone, priced[last].loads, epochs[last].resources, prediction);
   }
   prediction.parameters = view.keys_read();

@@ -137,7 +137,8 @@ void DesignSpace::check_applies(const Axis& axis) const {
         apply_value(axis, value, setup, what_if);
         if (what_if.changes_anything() && !sweep_.workload.trace)
           throw InputError("it needs a trace. Give {}", flag::trace);
-        return;
+        // A speed of 1 changes nothing, and so says nothing of the other values.
+        if (axis.key != "compute_speed" || what_if.changes_anything()) return;
       } catch (const InputError& error) {
         if (refusal.empty()) refusal = error.what();
       }

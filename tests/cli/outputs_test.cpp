@@ -68,8 +68,7 @@ TEST_F(Outputs, AreNeverInputs) {
         "calibrate logs/nodes-1.log --topology dgx-h100 --profile site.json -o site.json",
         "trace convert step.json -o soft.json", "trace convert step.json -o hard.json",
         "trace convert only -o step.json", "trace convert out.0.et out.1.et -o out.et",
-        "sweep --collective all_reduce --size 1M --vary topology=dgx-a100,mine.json --html "
-        "mine.json"}) {
+        "sweep --collective reduce --size 8 --vary topology=dgx-1v,mine.json --html mine.json"}) {
     EXPECT_THAT(run_command(line), ExitsWithBadInput("one of the inputs")) << line;
   }
 }
@@ -82,8 +81,8 @@ TEST_F(Outputs, NeverShareAFile) {
         "trace convert step.json -o a.et --html a.groups.json",
         "simulate --topology dgx-a100 --trace step.json --timeline a --html a",
         "calibrate --live --topology dgx-a100 -o a --measurements ./a",
-        "sweep --topology dgx-a100 --collective all_reduce --size 1M --vary nodes=1,2 --journal a "
-        "--html a"}) {
+        "sweep --topology dgx-1v --collective reduce --size 8 --vary nodes=2 --journal a --html "
+        "a"}) {
     EXPECT_THAT(run_command(line), ExitsWithBadInput("same file")) << line;
   }
   EXPECT_FALSE(fs::exists("a"));

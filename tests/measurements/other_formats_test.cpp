@@ -108,6 +108,7 @@ TEST(BandwidthTable, GivesTheTimeInEverySpelling) {
            "| size | algbw | busbw |\n|--|--|--|\n| 1000000000 | 100 | 150 |",
            "A title\nsize_bytes\tbusbw_Gb/s\n1000000000\t1200",
            "size,time (ms),busbw\n1000000000,10,150",
+           // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): a header and its row
            "size,count,type,redop,root,time,algbw,busbw,#wrong,time,algbw,busbw,#wrong\n"
            "1000000000,250000000,float,sum,-1,10000,100,150,0,20000,50,75,0",
            "collective,nodes,gpus_per_node,size_bytes,busbw\nall_reduce,1,4,1000000000,150",

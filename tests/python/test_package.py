@@ -94,6 +94,8 @@ def test_bad_input_raises_with_the_remedy():
         collsim.simulate("dgx-h100", "--help", 8)
     with pytest.raises(collsim.InputError, match="chanels.*Did you mean .channels"):
         collsim.simulate("dgx-h100", "all_reduce", 8, chanels=2)
+    with pytest.raises(collsim.InputError, match="nodes takes one value"):
+        collsim.simulate("dgx-h100", "all_reduce", 8, nodes=[2, 4])
     with pytest.raises(collsim.InputError, match="cannot be read"):
         collsim.compare("dgx-h100", "\udcff.log")
 

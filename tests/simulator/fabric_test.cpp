@@ -190,6 +190,9 @@ TEST(Neighbours, SlowEachOtherOnlyWhereTheyShareUplinks) {
   EXPECT_THAT(slowdowns(), ::testing::ElementsAre(DoubleNear(2, 0.02), DoubleNear(2, 0.02)));
   EXPECT_THAT(simulator_of(system).predict(huge_alltoall).bottleneck,
               ::testing::HasSubstr("uplinks"));
+  system.degradations = {{"nic:0:1", 0.99, Seconds(1e-3)}};
+  EXPECT_THAT(simulator_of(system).predict(huge_alltoall).bottleneck,
+              ::testing::HasSubstr("uplinks"));
 }
 
 /// Every rank of the system makes the call so many times.

@@ -235,8 +235,10 @@ InputError unknown_model(DeviceKind kind, std::string_view name) {
     for (const NicPart& part : catalogue().nics) known.emplace_back(part.model);
     return unknown_name("NIC model", name, known);
   }
-  for (const GpuPart& part : catalogue().products) known.emplace_back(part.name);
-  for (const GpuPart& part : catalogue().products) known.emplace_back(part.model);
+  for (const GpuPart& part : catalogue().products) {
+    if (part.variant.empty()) known.emplace_back(part.name);
+  }
+  for (const auto& [model, part] : catalogue().architectures) known.emplace_back(model);
   return unknown_name("GPU model", name, known);
 }
 

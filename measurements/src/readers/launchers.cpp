@@ -52,8 +52,9 @@ constexpr std::array failure_messages{
     // Kubernetes and Flux
     R"(()((?:command terminated|task\(s\) exited) with exit code [1-9].*))",
     // The shell, the loader and runtimes
-    (R"((?:^\s*|: +\d+ |\d)()((?:Segmentation fault|Bus error|Illegal instruction|Aborted|Killed|)"
-     R"(Terminated)(?: +\(core dumped\).*|\s*$|\s{2,}.*)))"),
+    // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one pattern
+    R"((?:^\s*|: +\d+ |\d)()((?:Segmentation fault|Bus error|Illegal instruction|Aborted|Killed|)"
+    R"(Terminated)(?: +\(core dumped\).*|\s*$|\s{2,}.*)))",
     R"(()(error while loading shared libraries.*|terminate called after throwing.*))",
     R"(()(\S+_perf\w*: (?:command not found|No such file or directory|symbol lookup error).*))",
     R"(()(Memory access fault by GPU.*))",

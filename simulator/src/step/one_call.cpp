@@ -2,8 +2,8 @@
 
 namespace collsim::workload {
 
-void run_as_step(const Epochs& epochs, const Call& call, const NeighbourUses& neighbours,
-                 std::span<CallInEpoch> priced) {
+std::size_t run_as_step(const Epochs& epochs, const Call& call, const NeighbourUses& neighbours,
+                        std::span<CallInEpoch> priced) {
   // Each epoch's links are resources of their own.
   std::vector<double> capacities;
   std::vector<ResourceId> firsts;
@@ -34,24 +34,33 @@ void run_as_step(const Epochs& epochs, const Call& call, const NeighbourUses& ne
     engine.run([&](ActivityId /*id*/) { return std::string(name_of(call.collective)); });
     result.events += engine.event_count();
     result.jobs = calls.neighbour_shares(engine.finish_time(id));
-    return Seconds(engine.finish_time(id));
+    // The engine rounds to its ticks, which must not turn a tie into a difference.
+    const Seconds time = engine.finish_time(id);
+    return abs(time - priced.front().alone.device_time) <= Ticks(2)
+               ? priced.front().alone.device_time
+               : time;
   };
   const Seconds alone = epochs.size() > 1 ? time_beside({}) : result.device_time;
   const bool has_neighbours = !neighbours.empty() && !neighbours.front().empty();
   result.time = result.device_time =
       has_neighbours ? std::max(alone, time_beside(neighbours)) : alone;
+  std::size_t last = 0;
+  while (last + 1 < epochs.size() && epochs[last + 1].from < result.time) ++last;
   if (has_neighbours) {
-    Loads& loads = priced.front().loads;
+    Prediction& ending = priced[last].alone;
+    Loads& loads = priced[last].loads;
+    if (alone > Seconds()) ending.time = ending.device_time *= result.time / alone;
     for (std::size_t job = 0; job < result.jobs.size(); ++job) {
-      std::vector<Demand> shared = neighbours.front()[job].loads;
+      std::vector<Demand> shared = neighbours[last][job].loads;
       std::erase_if(shared, [&](const Demand& load) { return loads.amount(load.resource) == 0; });
-      loads.add(shared, result.time / result.jobs[job].shared);
+      loads.add(shared, ending.time / result.jobs[job].shared);
     }
     result.jobs.insert(
         result.jobs.begin(),
         {alone, result.time, describe_job(call, epochs.front().cluster.node_count())});
   }
   priced.front().alone = std::move(result);
+  return last;
 }
 
 }  // namespace collsim::workload

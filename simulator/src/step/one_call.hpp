@@ -11,9 +11,9 @@ struct CallInEpoch {
 };
 
 /// A single call among neighbours, or under faults that begin later, is a step of that one call.
-/// Sets the first epoch's times and jobs. What the neighbours move meanwhile on its links joins its
-/// loads.
-void run_as_step(const Epochs& epochs, const Call& call, const NeighbourUses& neighbours,
-                 std::span<CallInEpoch> priced);
+/// Sets the first epoch's times and jobs, and returns the epoch in which the call ends. That one's
+/// time and loads then include what the neighbours do meanwhile.
+std::size_t run_as_step(const Epochs& epochs, const Call& call, const NeighbourUses& neighbours,
+                        std::span<CallInEpoch> priced);
 
 }  // namespace collsim::workload

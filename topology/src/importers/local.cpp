@@ -178,6 +178,7 @@ class LocalImporter {
 
   int add_gpu(std::string_view model, const fs::path& function) {
     const int gpu = node_.add(DeviceKind::gpu, model);
+    if (part_ != nullptr) node_.set_product(gpu, *part_);
     const std::vector<fs::path> chain = pci_chain(function);
     if (part_ != nullptr && part_->is_beside_its_cpu) {
       assumptions_.say("assuming 450 GB/s between a Grace CPU and its GPU");

@@ -57,6 +57,11 @@ int NodeBuilder::add(DeviceKind kind, std::string_view model) {
   return static_cast<int>(type_.devices.size()) - 1;
 }
 
+void NodeBuilder::set_product(int gpu, const GpuPart& part) {
+  Device& device = type_.devices[gpu];
+  if (device.model == part.model) set_model(device, part.name + " " + part.variant);
+}
+
 int NodeBuilder::add_cpu(std::string_view model) {
   const std::vector<int> others = type_.devices_of(DeviceKind::cpu);
   constexpr int most_cpus = 256;

@@ -32,6 +32,8 @@ class NodeBuilder {
   explicit NodeBuilder(Assumptions assumptions) : assumptions_(std::move(assumptions)) {}
 
   int add(DeviceKind kind, std::string_view model = {});
+  /// Gives a GPU the SMs of its product.
+  void set_product(int gpu, const GpuPart& part);
   /// The CPU is linked to every earlier one.
   int add_cpu(std::string_view model);
   /// The model "efa" gets its generation from the node's GPUs.

@@ -102,13 +102,13 @@ std::vector<PastedLine> pasted_lines(std::string_view text) {
   return lines;
 }
 
-std::vector<PastedLine> mend_matrix_rows(std::vector<PastedLine> lines) {
+std::vector<PastedLine> mend_matrix_rows(const std::vector<PastedLine>& lines) {
   std::set<std::string> whole_codes;
   for (const PastedLine& line : lines)
     std::ranges::copy_if(line.words, std::inserter(whole_codes, whole_codes.end()),
                          pasted::is_code);
   std::vector<PastedLine> joined;
-  for (PastedLine& line : lines) {
+  for (const PastedLine& line : lines) {
     pasted::Words words;
     for (const std::string& word : line.words)
       std::ranges::move(pasted::parted(word, whole_codes), std::back_inserter(words));

@@ -16,6 +16,6 @@ std::vector<PastedLine> pasted_lines(std::string_view text);
 
 /// Repairs what pasting does to a matrix of paths: cells that ran together are parted, a row that
 /// wrapped is joined, and rows that share a line are split.
-std::vector<PastedLine> mend_matrix_rows(std::vector<PastedLine> lines);
+std::vector<PastedLine> mend_matrix_rows(const std::vector<PastedLine>& lines);
 
 }  // namespace collsim::importers

@@ -32,7 +32,7 @@ class SmiImporter {
     if (part_ == nullptr || matrix_.is_ascend) {
       if (part_ == nullptr) part_ = &likely_gpu(matrix_);
       assumptions_.say(
-          fmt::format("no model is stated. Assuming {} ({})", part_->name, part_->model),
+          fmt::format("no known model is stated. Assuming {} ({})", part_->name, part_->model),
           "gpu.model=MODEL");
     }
     pcie_ = pcie_x16_rate(part_->pcie_generation);
@@ -44,6 +44,7 @@ class SmiImporter {
   NodeType read() {
     for (const PathMatrix::Row& row : matrix_.rows) {
       devices_.push_back(row.is_gpu ? node_.add(DeviceKind::gpu, part_->model) : add_nic(row));
+      if (row.is_gpu) node_.set_product(devices_.back(), *part_);
     }
     for (const RowGroup& rows : rows_by_cpu()) {
       const int cpu = node_.add_cpu(cpu_model());

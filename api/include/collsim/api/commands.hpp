@@ -29,7 +29,8 @@ struct Option {
   bool is_required = false;
   bool is_swept = false;
   std::function<FileKind()> writes;
-  std::vector<std::string_view> choices;  ///< for completion
+  std::function<std::span<const std::string>()> texts;  ///< in the request, if it stays text there
+  std::vector<std::string_view> choices;                ///< for completion
   /// Flags that it needs or excludes, in a command that has them.
   std::string_view needs;
   std::string_view excludes;
@@ -54,6 +55,9 @@ struct Command {
   const Request& fill_request();
   RequestBase& base() const;
 };
+
+/// The options that fill a request.
+std::vector<Option> options_of(Request& request);
 
 /// In the order in which help lists them.
 std::vector<Command> commands();

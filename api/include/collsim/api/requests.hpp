@@ -14,13 +14,6 @@
 
 namespace collsim::api {
 
-/// A file that a command writes. For Chakra it is a prefix, and for a capture or journal a folder.
-struct Output {
-  std::string flag;
-  std::string path;
-  FileKind kind;
-};
-
 /// What every request has.
 struct RequestBase {
   // How the result will be shown.
@@ -29,10 +22,8 @@ struct RequestBase {
   std::string html;
   std::string timeline;
 
-  /// Each is checked before anything is written: it must not be an input, nor a file of another
-  /// kind.
-  std::vector<Output> outputs;
-  std::vector<std::string> input_values;  ///< of the other options, which may name files
+  /// Files that were read to fill the request. No output may replace one.
+  std::vector<std::string> input_values;
 
   std::string output;
   std::vector<std::string> files;   ///< of measurements
@@ -42,7 +33,8 @@ struct RequestBase {
 
 struct SystemOptions {
   TopologySources hardware;
-  Setup setup;          ///< all but the topology, which `hardware` describes
+  /// All but the topology, which `hardware` describes and `hardware.settings` change.
+  Setup setup;
   std::string profile;  ///< a path
   /// Read once, since it may be a pipe.
   mutable std::optional<TextFile> profile_file;

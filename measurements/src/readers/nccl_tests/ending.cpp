@@ -71,6 +71,7 @@ std::vector<bool> wrong_rows_of(const Job& job) {
   const bool is_reported = job.failure && job.failure->kind == FailureKind::wrong_data;
   const bool is_passed = job.has_passed_check && !is_reported;
   std::vector<bool> wrong;
+  wrong.reserve(job.rows.size());
   for (const ResultRow& row : job.rows) {
     wrong.push_back(row.is_wrong ||
                     (!is_passed && row.largest_error > allowed_rounding(row.type) * ranks));

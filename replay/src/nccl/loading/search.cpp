@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 /// The folder may hold it, be an installation's prefix, or hold Python's packages.
 std::optional<std::string> nccl_below(const fs::path& folder) {
   for (const char* below : {"", "nvidia/nccl/lib", "torch/lib", "lib", "lib64"}) {
-    const fs::path file = folder / below / nccl_file_name;
+    fs::path file = folder / below / nccl_file_name;
     if (std::error_code absent; fs::is_regular_file(file, absent)) return file;
   }
   return std::nullopt;
