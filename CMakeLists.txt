@@ -21,8 +21,8 @@ add_compile_options(-fno-semantic-interposition -fvisibility-inlines-hidden)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # GCC 12.2's SLP vectoriser miscompiles loops of ours, and it warns falsely of std::string.
-  add_compile_options(-fno-tree-slp-vectorize -Wno-restrict)
+  # GCC 12.2's SLP vectoriser miscompiles loops of ours, and it warns falsely of strings and vectors.
+  add_compile_options(-fno-tree-slp-vectorize -Wno-restrict -Wno-array-bounds)
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   # Clang warns of what libstdc++ 12's own stable_sort calls.
   add_compile_options(-Wno-deprecated-declarations)
