@@ -3,10 +3,9 @@ import json
 import threading
 from pathlib import Path
 
+import collsim
 import pandas
 import pytest
-
-import collsim
 
 GIB = 1 << 30
 

@@ -19,7 +19,11 @@ RESULTS = {
     ],
 }
 SHIPPED = {
-    "topology": ["topology/presets/*.json", "examples/cpu-cluster.json", "tests/topology/version1.json"],
+    "topology": [
+        "topology/presets/*.json",
+        "examples/cpu-cluster.json",
+        "tests/topology/version1.json",
+    ],
     "profile": ["simulator/profiles/*.json", "tests/simulator/profile_version1.json"],
     "trace": ["examples/two-stage-step.json", "tests/traces/version1.json"],
 }

@@ -105,4 +105,6 @@ def test_a_full_disk_is_reported_and_loses_nothing(shell):
 
 def test_a_profile_may_come_through_a_pipe(answer, source):
     line = "simulate --topology dgx-h100 --collective all_reduce --size 1G"
-    assert answer(f"{line} --profile <(cat {source}/simulator/profiles/shipped.json)") == answer(line)
+    assert answer(f"{line} --profile <(cat {source}/simulator/profiles/shipped.json)") == answer(
+        line
+    )
