@@ -81,6 +81,7 @@ TEST_F(Outputs, NeverShareAFile) {
         "trace convert step.json -o a.et --html a.groups.json",
         "simulate --topology dgx-a100 --trace step.json --timeline a --html a",
         "calibrate --live --topology dgx-a100 -o a --measurements ./a",
+        // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one command line
         "sweep --topology dgx-1v --collective reduce --size 8 --vary nodes=2 --journal a --html "
         "a"}) {
     EXPECT_THAT(run_command(line), ExitsWithBadInput("same file")) << line;
