@@ -11,6 +11,26 @@ Profile first_version_profile() {
   return read_profile(read_text_file(source_path("tests/simulator/profile_version1.json")));
 }
 
+TEST(StoredProfile, FittedToMpisAllToAllOverTcpKeepsItsFreedomFromIncast) {
+  const auto incast_with = [](int nodes, std::string_view spread, std::string_view more) {
+    const std::string text = fmt::format(
+        R"({{"format": "collsim-profile", "version": 1, "one_site": true,
+          "fitted_on": [{{"file": "a", "topology": "hosts", "collective": "alltoall", "nodes": {0},
+                         "ranks": {0}, "smallest_bytes": 8, "largest_bytes": 1000000}}],
+          "parameters": {{{2} "nic.tcp.connection_rate": {{"value": "3GB/s"}},
+            "nic.tcp.incast_efficiency": {{"value": "0.85", "spread": "{1}"}}}}}})",
+        nodes, spread, more);
+    return read_profile({"site.json", text})
+        .find(spec_of(Parameter::incast_efficiency), "tcp")
+        .value;
+  };
+  EXPECT_EQ(incast_with(4, "12%", ""), 1);
+  // Runs that could not meet incast, a fit that did, and a profile of a later release.
+  EXPECT_EQ(incast_with(2, "12%", ""), 0.85);
+  EXPECT_EQ(incast_with(4, "3%", ""), 0.85);
+  EXPECT_EQ(incast_with(4, "12%", R"("nic.tcp.socket_rate": {"value": "2GB/s"},)"), 0.85);
+}
+
 TEST(ProfileFile, OfVersion1OpensWholeAndSurvivesWriting) {
   for (const Profile& profile :
        {first_version_profile(), read_profile({"again", write_profile(first_version_profile())})}) {
